@@ -1,0 +1,113 @@
+"""What a worker needs of a framework. Each folder here is one framework behind the `Backend` Protocol."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from framework_workers.launch import load_by_location
+from framework_workers.spec import Device, DType, TensorspecError
+
+Pullback = Callable[[dict[str, Any]], Sequence[Any]]
+"""From the cotangents of some outputs, by name, to the gradient of each wanted input, or None for it."""
+
+
+class Refused(TensorspecError):
+    """A native call's name is not that of a public tensor operation."""
+
+
+class Backend(Protocol):
+    """A backend does no arithmetic of its own: one broken op would then fail every case.
+
+    Arrays cross as `datagen.storage` lays them out. A subclass inherits the methods that have a body.
+    """
+
+    supports_gpu_compare: bool = False
+    namespace: Any = None
+    """The array functions that formulas are written in; see `backends.formulas`."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        """Take up the target's `device`, `mode`, `amp` and `threads`. Raise where the device is missing."""
+
+    @staticmethod
+    def preload() -> None:
+        """Import what every worker will need, and run no op: workers are forked after this."""
+
+    def describe(self) -> dict[str, Any]:
+        """At least `version` and `device`, and any setting that changes results."""
+        ...
+
+    def tensor(
+        self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
+    ) -> Any:
+        """A tensor on the target's device, which shares no memory with `stored`."""
+        ...
+
+    def to_host(self, tensor: Any) -> np.ndarray: ...
+
+    def is_tensor(self, value: Any) -> bool: ...
+
+    def dtype_of(self, tensor: Any) -> DType: ...
+
+    def dtype(self, dtype: DType) -> Any:
+        """The framework's own object for a dtype."""
+        ...
+
+    def cast(self, tensor: Any, dtype: DType) -> Any: ...
+
+    def forward(
+        self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
+    ) -> tuple[dict[str, Any], Pullback]:
+        """Call `function(*tensors)` to its end, ready to differentiate it by the tensors at `wanted`."""
+        ...
+
+    def native(self, name: str) -> Callable[..., Any]:
+        """The public tensor operation of that name. Names come from outside: refuse all else."""
+        raise Refused(f"this backend takes no native calls, so it cannot run {name}")
+
+    def place(self, device: Device) -> Any:
+        """The framework's own object for a device."""
+        return str(device)
+
+    def writable(self, tensor: Any) -> Any:
+        """The tensor, or a copy that gradients flow through, for an op to change in place."""
+        return tensor
+
+    def sparse(self, tensor: Any, layout: str) -> Any:
+        """The nonzero elements as a `coo` or `csr` tensor, for a native call."""
+        raise NotImplementedError("this backend has no sparse tensors")
+
+    def dense(self, tensor: Any) -> Any:
+        """A result as an ordinary tensor, or None for a placeholder that holds nothing."""
+        return tensor
+
+    def seed(self, seed: int) -> None:
+        """Restart the framework's random numbers."""
+
+    def classify(self, error: Exception) -> str:
+        """`unsupported` for a missing kernel, `memory`, or else `error`."""
+        return "unsupported" if isinstance(error, NotImplementedError) else "error"
+
+    def is_healthy(self) -> bool:
+        """False where an error has left the device unusable for this process."""
+        return True
+
+
+def interleaved(stored: np.ndarray) -> np.ndarray:
+    """A buffer whose `[..., ::2]` is `stored`. Zeros lie between, so a kernel that ignores strides is wrong."""
+    buffer = np.zeros((*stored.shape[:-1], 2 * stored.shape[-1]), stored.dtype)
+    buffer[..., ::2] = stored
+    return buffer
+
+
+def load_backend(settings: dict[str, Any]) -> type[Backend]:
+    """Import the class that `backend` names as `module:Class`, from `backend_location` if that is given."""
+    module, _, name = settings["backend"].partition(":")
+    package = module.partition(".")[0]
+    if settings["backend_location"] and package not in sys.modules:
+        load_by_location(package, settings["backend_location"])
+    return getattr(importlib.import_module(module), name)

@@ -1,0 +1,126 @@
+"""JAX."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from framework_workers.backends import Backend, Pullback
+from framework_workers.backends.jax import keys, native
+from framework_workers.backends.jax.namespace import JaxNamespace
+from framework_workers.datagen.storage import storage_of
+from framework_workers.spec import DTYPES, Device, DType, Unsupported
+
+_NEEDS_VALUES = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+_QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_CASES_PER_CACHE = 200
+"""Every new shape leaves an executable behind, so the caches are emptied this often."""
+
+
+class JaxBackend(Backend):
+    supports_gpu_compare = True
+    namespace = JaxNamespace()
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        if settings["amp"]:
+            raise RuntimeError("JAX has no automatic mixed precision")
+        jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_default_matmul_precision", "highest")
+        device: Device = settings["device"]
+        if device.kind == "cpu":
+            jax.config.update("jax_platforms", "cpu")
+            jax.config.update("jax_cpu_enable_async_dispatch", False)
+        try:
+            self.device = self.place(device)
+        except (RuntimeError, IndexError) as error:
+            raise RuntimeError(f"JAX {jax.__version__} has no device {device} here: {error}") from None
+        jax.config.update("jax_default_device", self.device)
+        compiled = settings["mode"] == "compiled"
+        self.staged, self.must_stage = compiled or settings["staged"], compiled
+        self.options = _QUICK_COMPILE if self.staged and not compiled and device.kind == "cpu" else {}
+        self._calls = 0
+
+    def describe(self) -> dict[str, Any]:
+        settings = {"tf32": False, "staged": self.staged, "compiler_options": self.options}
+        return {"version": jax.__version__, "device": self.device.device_kind, **settings}
+
+    def tensor(
+        self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
+    ) -> Any:
+        return jax.device_put(stored.view(self.dtype(dtype)), self.device, may_alias=False)
+
+    def to_host(self, tensor: Any) -> np.ndarray:
+        return np.asarray(tensor).view(storage_of(self.dtype_of(tensor)))
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, jax.Array)
+
+    def dtype_of(self, tensor: Any) -> DType:
+        return DTYPES[tensor.dtype.name]
+
+    def dtype(self, dtype: DType) -> Any:
+        return jnp.dtype(dtype.name)
+
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        return tensor.astype(self.dtype(dtype))
+
+    def place(self, device: Device) -> Any:
+        return jax.devices(device.kind)[device.device_id]
+
+    def seed(self, seed: int) -> None:
+        keys.restart(seed)
+
+    def native(self, name: str) -> Callable[..., Any]:
+        return native.resolve(name)
+
+    def forward(
+        self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
+    ) -> tuple[dict[str, Any], Pullback]:
+        self._calls += 1
+        if self._calls % _CASES_PER_CACHE == 0:
+            jax.clear_caches()
+        stage: Callable[[Any], Any] = functools.partial(jax.jit, compiler_options=self.options)
+        outputs = None
+        if self.staged:
+            try:
+                outputs = stage(function)(*tensors)
+            except _NEEDS_VALUES as error:
+                if self.must_stage:
+                    raise Unsupported(f"jax.jit cannot trace this call: {type(error).__name__}") from None
+        if outputs is None:
+            stage, outputs = (lambda eager: eager), function(*tensors)
+
+        def gradients(cotangents: dict[str, Any], *inputs: Any) -> list[Any]:
+            def of_wanted(*chosen: Any) -> dict[str, Any]:
+                moved = dict(zip(wanted, chosen, strict=True))
+                results = function(*(moved.get(at, tensor) for at, tensor in enumerate(inputs)))
+                return {name: results[name] for name in cotangents}
+
+            # Paddle and torch take a complex gradient to be the conjugate of JAX's.
+            _, vjp = jax.vjp(of_wanted, *(inputs[at] for at in wanted))
+            return _conjugated(list(vjp(_conjugated(cotangents))))
+
+        def pullback(cotangents: dict[str, Any]) -> list[Any]:
+            return jax.block_until_ready(stage(gradients)(cotangents, *tensors))
+
+        return jax.block_until_ready(outputs), pullback
+
+    def classify(self, error: Exception) -> str:
+        if "RESOURCE_EXHAUSTED" in str(error):
+            return "memory"
+        missing = "UNIMPLEMENTED" in str(error) or "Unsupported dtype" in str(error)
+        return "unsupported" if missing else super().classify(error)
+
+
+def _conjugated(nest: Any) -> Any:
+    return jax.tree.map(lambda leaf: jax.lax.conj(leaf) if jnp.iscomplexobj(leaf) else leaf, nest)

@@ -1,0 +1,1 @@
+"""Calls to JAX that take more than renaming arguments, by op family."""

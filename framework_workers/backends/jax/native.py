@@ -1,0 +1,38 @@
+"""Which names in JAX a case may call: the functions that its array modules define."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+from framework_workers.backends import Refused
+from framework_workers.spec.errors import unknown
+
+_MODULES = (
+    *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax", "jax.lax.linalg", "jax.image"),
+    *("jax.scipy.special", "jax.scipy.linalg", "jax.scipy.signal", "jax.scipy.fft", "jax.ops"),
+)
+_NOT_AN_OPERATION = re.compile(
+    r"_.*|from.*|.*(load|save|print|callback|infeed|outfeed|token|_repr|_str|sharding|composite|custom_).*"
+)
+
+
+@functools.cache
+def _operations() -> dict[str, Callable[..., Any]]:
+    found = {}
+    for prefix in _MODULES:
+        for name, function in vars(importlib.import_module(prefix)).items():
+            if _NOT_AN_OPERATION.fullmatch(name) or not callable(function) or isinstance(function, type):
+                continue
+            if getattr(function, "__module__", "").startswith("jax"):  # Not one passed on from numpy.
+                found[f"{prefix}.{name}"] = function
+    return found
+
+
+def resolve(name: str) -> Callable[..., Any]:
+    if name not in _operations():
+        raise Refused(unknown("public tensor operation", name, _operations()))
+    return _operations()[name]

@@ -1,0 +1,153 @@
+"""Paddle. The catalog is written in its terms, so every case is a native call here."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import paddle
+
+from framework_workers.backends import Backend, Pullback, interleaved
+from framework_workers.spec import DTYPES, Device, DType, Unsupported
+
+_NO_KERNEL = re.compile(
+    r"is not registered|[Nn]ot (?:been )?(?:implemented|supported) (?:on|for|in) (?:the )?(?:CPU|'|`)"
+    r"|\(Unimplemented\)|only (?:supported|available) on (?:the )?GPU"
+)
+
+
+class PaddleBackend(Backend):
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.device: Device = settings["device"]
+        self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
+        self.on_gpu = self.device.kind == "cuda"
+        if self.on_gpu:
+            if (
+                not paddle.is_compiled_with_cuda()
+                or self.device.device_id >= paddle.device.cuda.device_count()
+            ):
+                raise RuntimeError(f"Paddle {paddle.__version__} has no device {self.device} here")
+            paddle.base.core.set_cublas_switch(False)
+            paddle.base.core.set_cudnn_switch(False)
+        self._place = paddle.set_device(self.place(self.device))
+        self._dtypes = {name: getattr(paddle, name) for name in DTYPES if not re.match("uint[136]", name)}
+        self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
+
+    @staticmethod
+    def preload() -> None:
+        paddle.disable_signal_handler()  # It hides the signal's cause behind a C++ trace of its own.
+
+    def describe(self) -> dict[str, Any]:
+        device = paddle.device.cuda.get_device_name(self.device.device_id) if self.on_gpu else "cpu"
+        return {"version": paddle.__version__, "device": device, "tf32": False}
+
+    def tensor(
+        self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
+    ) -> Any:
+        theirs = self.dtype(dtype)
+        strided = not contiguous and stored.ndim > 0 and stored.size > 0
+        source = interleaved(stored) if strided else stored
+        tensor = paddle.Tensor(value=source, place=self._place, persistable=False, zero_copy=False)
+        if dtype.name.startswith("float8"):
+            tensor = tensor.view(theirs).detach()
+        if strided:
+            tensor = tensor[..., ::2].detach()
+        tensor.stop_gradient = not need_grad
+        return tensor
+
+    def to_host(self, tensor: Any) -> np.ndarray:
+        array = tensor.numpy()
+        return array.view(np.uint8) if self.dtype_of(tensor).name.startswith("float8") else array
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, (paddle.Tensor, paddle.pir.Value))
+
+    def dtype_of(self, tensor: Any) -> DType:
+        return self._names[tensor.dtype]
+
+    def dtype(self, dtype: DType) -> Any:
+        if dtype.name not in self._dtypes:
+            raise Unsupported(f"Paddle has no {dtype.name} tensors")
+        return self._dtypes[dtype.name]
+
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        return tensor.astype(self.dtype(dtype))
+
+    def place(self, device: Device) -> Any:
+        return str(device).replace("cuda", "gpu")
+
+    def writable(self, tensor: Any) -> Any:
+        return tensor if tensor.stop_gradient else tensor.clone()
+
+    def sparse(self, tensor: Any, layout: str) -> Any:
+        return tensor.to_sparse_coo(tensor.ndim) if layout == "coo" else tensor.to_sparse_csr()
+
+    def dense(self, tensor: Any) -> Any:
+        if not isinstance(tensor, paddle.Tensor):
+            return tensor
+        if tensor.is_sparse():
+            return tensor.to_dense()
+        # Paddle leaves some optional outputs, and the gradients of unused inputs, without memory.
+        return tensor if tensor._is_initialized() or 0 in tensor.shape else None
+
+    def seed(self, seed: int) -> None:
+        generator = paddle.base.core.default_cpu_generator()
+        paddle.seed(seed) if self.on_gpu else generator.manual_seed(seed)
+
+    def native(self, name: str) -> Callable[..., Any]:
+        """The plugin has already held `name` against the catalog's list of Paddle's operations."""
+        try:
+            return functools.reduce(getattr, name.split(".")[1:], paddle)
+        except AttributeError:
+            raise Unsupported(f"Paddle {paddle.__version__} has no {name}") from None
+
+    def forward(
+        self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
+    ) -> tuple[dict[str, Any], Pullback]:
+        if self.compiled:
+            function = _to_static(function)
+        with paddle.amp.auto_cast(dtype=self.amp) if self.amp else contextlib.nullcontext():
+            outputs = function(*tensors)
+        self._finish()
+
+        def pullback(cotangents: dict[str, Any]) -> list[Any]:
+            names = [name for name in cotangents if not outputs[name].stop_gradient]
+            if not names:
+                return [None] * len(wanted)
+            sources, weights = [outputs[name] for name in names], [cotangents[name] for name in names]
+            gradients = paddle.grad(sources, [tensors[at] for at in wanted], weights, allow_unused=True)
+            self._finish()
+            return gradients
+
+        return outputs, pullback
+
+    def _finish(self) -> None:
+        if self.on_gpu:
+            paddle.device.synchronize()
+
+    def classify(self, error: Exception) -> str:
+        if "ResourceExhausted" in str(error) or "Out of memory" in str(error):
+            return "memory"
+        return "unsupported" if _NO_KERNEL.search(str(error)) else super().classify(error)
+
+    def is_healthy(self) -> bool:
+        try:
+            self._finish()
+        except Exception:
+            return False
+        return True
+
+
+def _to_static(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+    """Trace `function` into one program. Our plumbing is kept from Paddle's rewriting of source."""
+    inner = paddle.jit.not_to_static(function)
+
+    def program(*tensors: Any) -> dict[str, Any]:
+        return inner(*tensors)
+
+    backend = "CINN" if paddle.is_compiled_with_cinn() else None
+    return paddle.jit.to_static(program, full_graph=True, backend=backend)

@@ -1,0 +1,149 @@
+"""torch."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from framework_workers.backends import Backend, Pullback, interleaved
+from framework_workers.backends.torch import native
+from framework_workers.backends.torch.namespace import TorchNamespace
+from framework_workers.datagen.storage import is_bits, storage_of
+from framework_workers.spec import DTYPES, Device, DType, Unsupported
+
+_NO_KERNEL = re.compile(
+    r"not implemented for|is not implemented|Unsupported dtype|Low precision dtypes not supported"
+    r"|Could not run '|is not supported on CPU"
+)
+_BITS = {1: torch.uint8, 2: torch.int16}
+
+
+class TorchBackend(Backend):
+    supports_gpu_compare = True
+    namespace = TorchNamespace()
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        device: Device = settings["device"]
+        self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
+        self.on_gpu = device.kind == "cuda"
+        self.device = torch.device(str(device))
+        if self.on_gpu:
+            if device.device_id >= torch.cuda.device_count():
+                raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
+            torch.cuda.set_device(self.device)
+            torch.set_default_device(self.device)
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.set_num_threads(settings["threads"])
+        self._dtypes = {name: getattr(torch, name) for name in DTYPES if hasattr(torch, name)}
+        self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
+
+    @staticmethod
+    def preload() -> None:
+        importlib.import_module("torch.fx.experimental.symbolic_shapes")  # The first backward pass wants it.
+
+    def describe(self) -> dict[str, Any]:
+        device = torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
+        return {"version": str(torch.__version__), "device": device, "tf32": False}
+
+    def tensor(
+        self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
+    ) -> Any:
+        if not stored.size:  # numpy gives an empty array strides of 0, which torch would keep.
+            return torch.empty(stored.shape, dtype=self.dtype(dtype), requires_grad=need_grad)
+        strided = not contiguous and stored.ndim > 0
+        source = interleaved(stored) if strided else stored if self.on_gpu else stored.copy()
+        if is_bits(dtype):
+            tensor = torch.from_numpy(source.view(f"i{dtype.itemsize}")).view(self.dtype(dtype))
+        else:
+            tensor = torch.from_numpy(source)
+        if self.on_gpu:
+            tensor = tensor.to(self.device)
+        if strided:
+            tensor = tensor[..., ::2].detach()
+        return tensor.requires_grad_() if need_grad else tensor
+
+    def to_host(self, tensor: Any) -> np.ndarray:
+        dtype = self.dtype_of(tensor)
+        if is_bits(dtype):
+            return tensor.detach().cpu().view(_BITS[dtype.itemsize]).numpy().view(storage_of(dtype))
+        return tensor.numpy(force=True)
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def dtype_of(self, tensor: Any) -> DType:
+        if tensor.dtype not in self._names:
+            raise Unsupported(f"results of dtype {tensor.dtype} cannot be compared")
+        return self._names[tensor.dtype]
+
+    def dtype(self, dtype: DType) -> Any:
+        if dtype.name not in self._dtypes:
+            raise Unsupported(f"torch {torch.__version__} has no {dtype.name} tensors")
+        return self._dtypes[dtype.name]
+
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        return tensor.to(self.dtype(dtype))
+
+    def place(self, device: Device) -> Any:
+        return torch.device(str(device))
+
+    def writable(self, tensor: Any) -> Any:
+        return tensor.clone() if tensor.requires_grad else tensor
+
+    def dense(self, tensor: Any) -> Any:
+        return tensor if tensor.layout is torch.strided else tensor.to_dense()
+
+    def seed(self, seed: int) -> None:
+        torch.manual_seed(seed) if self.on_gpu else torch.default_generator.manual_seed(seed)
+
+    def native(self, name: str) -> Callable[..., Any]:
+        return native.resolve(name)
+
+    def forward(
+        self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
+    ) -> tuple[dict[str, Any], Pullback]:
+        with (
+            torch.autocast(self.device.type, self._dtypes[self.amp]) if self.amp else contextlib.nullcontext()
+        ):
+            outputs = (_compiled(function, tensors) if self.compiled else function)(*tensors)
+        self._finish()
+
+        def pullback(cotangents: dict[str, Any]) -> list[Any]:
+            names = [name for name in cotangents if outputs[name].requires_grad]
+            if not names:
+                return [None] * len(wanted)
+            sources, weights = [outputs[name] for name in names], [cotangents[name] for name in names]
+            gradients = torch.autograd.grad(
+                sources, [tensors[at] for at in wanted], weights, allow_unused=True
+            )
+            self._finish()
+            return list(gradients)
+
+        return outputs, pullback
+
+    def _finish(self) -> None:
+        if self.on_gpu:
+            torch.cuda.synchronize()
+
+    def classify(self, error: Exception) -> str:
+        if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
+            return "memory"
+        return "unsupported" if _NO_KERNEL.search(str(error)) else super().classify(error)
+
+    def is_healthy(self) -> bool:
+        try:
+            self._finish()
+        except Exception:
+            return False
+        return True
+
+
+def _compiled(function: Callable[..., dict[str, Any]], tensors: list[Any]) -> Callable[..., dict[str, Any]]:
+    torch.compiler.reset()  # Past its limit of recompilations, Dynamo would quietly run the code eagerly.
+    return torch.compile(function, dynamic=False)

@@ -1,0 +1,1 @@
+"""Calls to torch that take more than renaming arguments, by op family."""

@@ -1,0 +1,47 @@
+"""Which names in torch a case may call: those that are also an ATen operator or an overridable function."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from framework_workers.backends import Refused
+from framework_workers.spec.errors import unknown
+
+_NAMESPACES = ("torch", "torch.Tensor", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special")
+_OPERATOR = re.compile(
+    r"__[ri]?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift)__"
+    r"|__(neg|pos|abs|invert|eq|ne|lt|le|gt|ge|getitem|setitem|len|bool|int|float)__"
+)
+_NOT_AN_OPERATION = re.compile(
+    r".*(file|save|load|print|seed|storage|hook|stream|backward|set_|pin_memory|share_memory|grad_enabled).*"
+    r"|type|module_load|numpy|data_ptr|apply_|map2?_|cuda|xpu|ipu|mtia|retain_grad|warn|wait|fork|device|format"
+)
+
+
+@functools.cache
+def _operations() -> dict[str, Callable[..., Any]]:
+    overridable = {id(function) for function in torch.overrides.get_testing_overrides()}
+    operators = {name.partition("::")[2].partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
+    found = {}
+    for prefix in _NAMESPACES:
+        namespace = functools.reduce(getattr, prefix.split(".")[1:], torch)
+        for name in dir(namespace):
+            if (name.startswith("_") and not _OPERATOR.fullmatch(name)) or _NOT_AN_OPERATION.fullmatch(name):
+                continue
+            function = getattr(namespace, name, None)
+            is_operator = name in operators or f"{prefix.rpartition('.')[2]}_{name}" in operators
+            known = is_operator or id(function) in overridable or name.startswith("__")
+            if known and callable(function) and not isinstance(function, type):
+                found[f"{prefix}.{name}"] = function
+    return found
+
+
+def resolve(name: str) -> Callable[..., Any]:
+    if name not in _operations():
+        raise Refused(unknown("public tensor operation", name, _operations()))
+    return _operations()[name]

@@ -1,0 +1,75 @@
+"""Turns tensor specs into arrays. The spec and the key alone decide the bits."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import zlib
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from framework_workers.datagen.constraints import IN_ORDER
+from framework_workers.datagen.draws import draw
+from framework_workers.datagen.storage import decode, encode, is_bits, storage_of
+from framework_workers.spec import DType, TensorSpec
+from framework_workers.spec.dtypes import part_of
+
+_BITS = np.random.PCG64(0)
+_RNG = np.random.Generator(_BITS)
+
+
+def stream(key: str) -> np.random.Generator:
+    """The process's one generator, restarted at a state that `key` decides. Making a new one costs more."""
+    seed = hashlib.blake2b(key.encode("utf-8", "surrogatepass"), digest_size=32).digest()
+    state = {"state": int.from_bytes(seed[:16], "little"), "inc": int.from_bytes(seed[16:], "little") | 1}
+    _BITS.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+    return _RNG
+
+
+def generate(spec: TensorSpec, key: str) -> np.ndarray:
+    """The tensor's stored elements (see `storage`), contiguous and in its shape."""
+    dtype = spec.dtype
+    if spec.size == 0:
+        return np.empty(spec.shape, storage_of(dtype))
+    if spec.elements is not None:
+        with np.errstate(over="ignore"):
+            listed = encode(
+                np.array(spec.elements, np.float32 if is_bits(dtype) else storage_of(dtype)), dtype
+            )
+        return listed.reshape(spec.shape) if listed.size == spec.size else np.full(spec.shape, listed[0])
+    rng = stream(key)
+    stored = draw(spec, rng)
+    given = spec.constraints.given()
+    for constraint in IN_ORDER:
+        if constraint.stat in given:
+            values = decode(stored, dtype).reshape(spec.shape or (1,))
+            stored = encode(constraint(dtype, spec.constraints, rng).apply(values), dtype)
+    return stored.reshape(spec.shape)
+
+
+@cache
+def _cotangent_values(dtype: DType) -> np.ndarray:
+    sizes = np.concatenate([np.arange(64, 128) / 128, np.arange(64, 128) / 64])
+    return encode(np.concatenate([sizes, -sizes]), dtype)
+
+
+def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
+    """Stored weights for an output's gradient: 0.5 to 2 in size, of either sign.
+
+    They have seven significant bits, so a rerun in any other precision gets the very same numbers.
+    """
+    size = math.prod(shape)
+    if dtype.kind == "complex":
+        return cotangent(part_of(dtype), (2 * size,), key).view(storage_of(dtype)).reshape(shape)
+    picks = stream(key).bit_generator.random_raw((size + 7) // 8).view(np.uint8)[:size]
+    return _cotangent_values(dtype).take(picks).reshape(shape)
+
+
+def digest(arrays: Iterable[np.ndarray]) -> int:
+    """A checksum of the arrays' bytes, by which workers show that they used the same data."""
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8), checksum)
+    return checksum

@@ -1,0 +1,221 @@
+"""Constraints that go beyond each element's bounds: one class for each, named by its stat."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from framework_workers.datagen.draws import choose
+from framework_workers.datagen.storage import decode, encode, storage_of
+from framework_workers.spec import DType
+from framework_workers.spec.stats import FloatStats
+
+
+class Constraint:
+    """Reshapes drawn values so that one stat holds, keeping those applied before it."""
+
+    stat: ClassVar[str]
+
+    def __init__(self, dtype: DType, stats: Any, rng: np.random.Generator) -> None:
+        self.dtype, self.stats, self.rng = dtype, stats, rng
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """Take values of at least one dimension and one element. They may be changed in place."""
+        raise NotImplementedError
+
+
+def _mirrored(values: np.ndarray) -> np.ndarray:
+    """Copy the lower triangle, conjugated, over the upper one."""
+    for row in range(values.shape[-1] - 1):
+        values[..., row, row + 1 :] = values[..., row + 1 :, row].conj()
+    return values
+
+
+def _diagonal(values: np.ndarray) -> np.ndarray:
+    """A writable view of each matrix's diagonal."""
+    length = min(values.shape[-2:])
+    return np.einsum("...ii->...i", values[..., :length, :length])
+
+
+class Nonzero(Constraint):
+    stat = "nonzero"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if isinstance(self.stats, FloatStats):  # Integers are drawn without zeros.
+            low, high = self.stats.limits(self.dtype)
+            values[values == 0] = min(high, 1.0) if high > 0 else max(low, -1.0)
+        return values
+
+
+class Unique(Constraint):
+    """Moves repeated values apart by the fewest steps, so that the distribution stays."""
+
+    stat = "unique"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.dtype.inexact:
+            first, last = map(self.dtype.ordinal, self.stats.limits(self.dtype, open_ended=True))
+            ranks = self._float_ranks(values.reshape(-1))
+        else:
+            first, end = self.stats.limits(self.dtype, values.size)
+            last = end - 1
+            ranks = values.reshape(-1).astype(np.uint64 if self.dtype.lowest == 0 else np.int64)
+        skip_zero = self.stats.nonzero and first <= 0 <= last
+        if skip_zero:
+            ranks -= ranks > 0
+        ranks.sort()
+        # Offsets from the first value fit uint64 for every dtype.
+        base, steps = np.uint64(first % 2**64), np.arange(ranks.size, dtype=np.uint64)
+        offsets = np.maximum(ranks.view(np.uint64) - base, steps) - steps
+        room = np.uint64(last - skip_zero - first - (ranks.size - 1))
+        ranks = (np.minimum(np.maximum.accumulate(offsets), room) + steps + base).view(ranks.dtype)
+        if skip_zero:
+            ranks += ranks >= 0
+        self.rng.shuffle(ranks)
+        return (self._floats(ranks) if self.dtype.inexact else ranks).reshape(values.shape)
+
+    def _float_ranks(self, values: np.ndarray) -> np.ndarray:
+        ranks = encode(np.abs(values), self.dtype).view(f"u{self.dtype.itemsize}").astype(np.int64)
+        return np.where(values < 0, -ranks, ranks)
+
+    def _floats(self, ranks: np.ndarray) -> np.ndarray:
+        bits = np.abs(ranks).astype(f"u{self.dtype.itemsize}")
+        sizes = decode(bits.view(storage_of(self.dtype)), self.dtype)
+        return np.where(ranks < 0, -sizes, sizes)
+
+
+class Normalized(Constraint):
+    """Probabilities: none is negative, and they sum to 1 along the last axis."""
+
+    stat = "normalized"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        weights = self.rng.integers(1 << 16, 1 << 24, values.shape)  # Their sum is exact in any order.
+        shares = weights / weights.sum(axis=-1, keepdims=True)
+        even, low, high = 1 / values.shape[-1], self.stats.min or 0.0, self.stats.max or 1.0
+        pull = 1.0
+        if shares.min() < low:
+            pull = (even - low) / (even - shares.min())
+        if shares.max() > high:
+            pull = min(pull, (high - even) / (shares.max() - even))
+        shares = shares if pull == 1 else even + pull * (shares - even)
+        return np.clip(shares, *self.stats.limits(self.dtype))
+
+
+class ZeroRatio(Constraint):
+    stat = "zero_ratio"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        values[choose(values.size, self.stats.zero_ratio, self.rng).reshape(values.shape)] = 0
+        return values
+
+
+class _Special(Constraint):
+    """Puts special values into about one element in sixteen, and into at least one."""
+
+    def specials(self) -> list[float]:
+        raise NotImplementedError
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        specials = self.specials()
+        free = np.isfinite(values)
+        if self.stats.symmetric:
+            free &= np.tri(values.shape[-1], dtype=np.bool_)
+        places = np.flatnonzero(free)
+        count = len(specials) if self.stats.unique else max(len(specials), values.size // 16)
+        chosen = self.rng.choice(places, min(count, places.size), replace=False)
+        values.reshape(-1)[chosen] = np.resize(specials, chosen.size)
+        return values
+
+
+class HasNan(_Special):
+    stat = "has_nan"
+
+    def specials(self) -> list[float]:
+        return [np.nan]
+
+
+class HasInf(_Special):
+    stat = "has_inf"
+
+    def specials(self) -> list[float]:
+        upward = [np.inf] if self.stats.max is None else []
+        return upward + ([-np.inf] if self.stats.min is None and not self.stats.positive else [])
+
+
+class Sorted(Constraint):
+    stat = "sorted"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        values += values.dtype.type(0)  # -0.0 becomes 0.0: sorts differ in where they put it.
+        values.sort(axis=-1)
+        if self.dtype.inexact:
+            values[np.isnan(values)] = np.nan  # Vectorised sorts rewrite a NaN's bits.
+        return values
+
+
+class Symmetric(Constraint):
+    stat = "symmetric"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return _mirrored(values)
+
+
+class Hermitian(Constraint):
+    stat = "hermitian"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        _diagonal(values).imag = 0
+        return _mirrored(values)
+
+
+class DiagonallyDominant(Constraint):
+    """Well-conditioned, as is each triangle: a positive diagonal that outweighs its row and its column."""
+
+    stat = "diagonally_dominant"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        parts = 2 if self.dtype.kind == "complex" else 1
+        values *= 2.0 ** -(
+            2 + (parts * max(values.shape[-2:]) - 1).bit_length()
+        )  # A row now sums to 2 at most.
+        diagonal = _diagonal(values)
+        diagonal[...] = 2.5 + 2 * self.rng.random(diagonal.shape)
+        return values
+
+
+class PositiveDefinite(Constraint):
+    """A constant matrix plus a symmetric one whose diagonal outweighs its row, which needs no product."""
+
+    stat = "positive_definite"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.stats.diagonally_dominant:
+            return _mirrored(values)
+        length = values.shape[-1]
+        low, high = self.stats.limits(self.dtype)
+        if self.stats.max is None:
+            high = max(high, 2.0 * length, 4 * low)
+        floor = max(low, 0.0)
+        reach = (high - floor) / (2 * length)
+        least = low if low > 0 else max(low, -reach)
+        matrices = floor + reach - (floor + reach - least) * self.rng.random(values.shape)
+        diagonal = _diagonal(matrices)
+        diagonal[...] = high - (high - floor) * 0.4 * self.rng.random(diagonal.shape)
+        return _mirrored(np.clip(matrices, low, high))
+
+
+IN_ORDER: tuple[type[Constraint], ...] = (
+    Nonzero,
+    Unique,
+    Normalized,
+    ZeroRatio,
+    HasNan,
+    HasInf,
+    Sorted,
+    Symmetric,
+    Hermitian,
+    DiagonallyDominant,
+    PositiveDefinite,
+)

@@ -1,0 +1,101 @@
+"""Independent elements inside their bounds, drawn a block at a time so that little extra memory is used.
+
+Only exact or correctly rounded arithmetic is used, so every machine and numpy draws the same bits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from framework_workers.datagen.storage import encode, storage_of
+from framework_workers.spec import DType, TensorSpec
+from framework_workers.spec.dtypes import part_of
+from framework_workers.spec.stats import FLOAT_REACH, BoolStats, ComplexStats, FloatStats, IntStats
+
+BLOCK = 1 << 16
+
+
+def draw(spec: TensorSpec, rng: np.random.Generator) -> np.ndarray:
+    """A flat array of stored elements."""
+    out = np.empty(spec.size, storage_of(spec.dtype))
+    stats = spec.constraints
+    if isinstance(stats, FloatStats):
+        _floats(out, spec.dtype, stats, rng)
+    elif isinstance(stats, IntStats):
+        _integers(out, spec.dtype, stats, rng)
+    elif isinstance(stats, BoolStats):
+        _booleans(out, stats, rng)
+    elif isinstance(stats, ComplexStats):
+        real, imag = stats.limits(spec.dtype)
+        parts = out.view(storage_of(part_of(spec.dtype)))
+        _floats(parts[0::2], part_of(spec.dtype), FloatStats(*real), rng)
+        _floats(parts[1::2], part_of(spec.dtype), FloatStats(*imag), rng)
+    return out
+
+
+def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Generator) -> None:
+    low, high = stats.limits(dtype, open_ended=stats.is_normal)
+    tailed = not stats.is_normal and (low, high) == (-FLOAT_REACH, FLOAT_REACH) and stats.min is None
+    work = np.float64 if dtype.itemsize == 8 else np.float32
+    for start in range(0, out.size, BLOCK):
+        count = min(BLOCK, out.size - start)
+        if tailed:
+            values = _tailed(rng.random(count, work))
+        elif stats.is_normal:
+            values = _normal(count, stats, low, high, rng)
+        else:
+            share = rng.random(count, work)
+            values = np.clip(share * high + (1 - share) * low, low, high)
+        out[start : start + count] = encode(values, dtype)
+    if tailed and out.size >= 4:  # Even a small tensor reaches the clamps on both sides.
+        first, step, above, below = rng.random(4)
+        places = np.array([0, 1 + int(step * (out.size - 1))]) + int(first * out.size)
+        out[places % out.size] = encode(np.array([6.25 + 1.75 * above, -6.25 - 1.75 * below]), dtype)
+
+
+def _tailed(unit: np.ndarray) -> np.ndarray:
+    """2u + 6u^5 for u in [-1, 1): three values in five lie within 2 of zero, and the rest reach 8."""
+    unit *= 2
+    unit -= 1
+    power = unit * unit
+    power *= power
+    power *= 6
+    power += 2
+    power *= unit
+    return power
+
+
+def _normal(count: int, stats: FloatStats, low: float, high: float, rng: np.random.Generator) -> np.ndarray:
+    std = min(1.0, high / 4 - low / 4) if stats.std is None else stats.std
+    mean = stats.mean
+    if mean is None:
+        bounded = stats.max is not None and (stats.min is not None or stats.positive)
+        mean = low / 2 + high / 2 if bounded else min(max(0.0, low + 3 * std), high - 3 * std)
+    return np.clip(rng.standard_normal(count) * std + mean, low, high)
+
+
+def _integers(out: np.ndarray, dtype: DType, stats: IntStats, rng: np.random.Generator) -> None:
+    low, high = stats.limits(dtype, out.size)
+    skip_zero = stats.nonzero and low <= 0 < high
+    for start in range(0, out.size, BLOCK):
+        block = out[start : start + BLOCK]
+        block[:] = rng.integers(low, high - skip_zero, block.size, dtype=out.dtype.type)
+        if skip_zero:
+            block += block >= 0
+
+
+def _booleans(out: np.ndarray, stats: BoolStats, rng: np.random.Generator) -> None:
+    if stats.all_true or stats.all_false:
+        out[:] = stats.all_true
+    elif stats.true_ratio is None:
+        out[:] = rng.integers(0, 2, out.size, dtype=np.bool_)
+    else:
+        out[:] = choose(out.size, stats.true_ratio, rng)
+
+
+def choose(size: int, ratio: float, rng: np.random.Generator) -> np.ndarray:
+    """A flat mask in which that share of the elements, to the nearest one, is true."""
+    mask = np.zeros(size, np.bool_)
+    mask[: round(size * ratio)] = True
+    rng.shuffle(mask)
+    return mask

@@ -1,0 +1,190 @@
+"""How far one tensor is from another, measured on the host a block at a time. Nothing here judges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from framework_workers.datagen.storage import decode
+from framework_workers.spec import DType
+
+_BLOCK = {4: 1 << 15, 8: 1 << 13}
+"""Elements in a block, by their size: it fits the cache, and BLAS does not start threads for it."""
+BINS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    array: np.ndarray
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Metrics:
+    """Of `a` against `b`, over the elements that are finite in both."""
+
+    max_abs: float = 0.0
+    mean_abs: float = 0.0
+    rel: float = 0.0
+    peak: float = 0.0
+    """The largest `|b|`. It is not measured where the two are identical."""
+    excess: float = 0.0
+    """The largest `|a - b| - rtol * |b|`, and at least 0."""
+    misplaced: int = 0
+    """Elements where a NaN or an infinity is not matched by the same on the other side."""
+    identical: bool = False
+    """Whether all bits are the same."""
+    all_nan: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Where `|a - b|` exceeds `atol + rtol * |b|`."""
+
+    count: int
+    index: int
+    """The worst element, in row-major order."""
+    a: bool | int | float | complex
+    b: bool | int | float | complex
+    bins: tuple[int, ...] = ()
+    """How many of them lie in each of up to 64 equal stretches of the tensor."""
+
+
+@dataclass(slots=True)
+class Totals:
+    """Sums over blocks. Squares are kept relative to a scale, so that neither 1e200 nor 1e-200 is lost."""
+
+    max_abs: float = 0.0
+    mean_abs: float = 0.0
+    peak: float = 0.0
+    excess: float = 0.0
+    misplaced: int = 0
+    squares: list[tuple[float, float, float]] = field(default_factory=list)
+
+    def add(self, max_abs: float, mean_abs: float, peak: float, excess: float) -> None:
+        self.max_abs, self.peak = max(self.max_abs, max_abs), max(self.peak, peak)
+        self.excess = max(self.excess, excess)
+        self.mean_abs += mean_abs
+
+    def metrics(self, *, identical: bool = False, all_nan: bool = False) -> Metrics:
+        top = max((scale for scale, _, _ in self.squares), default=1.0)
+        errors = math.fsum(error * (scale / top) ** 2 for scale, error, _ in self.squares)
+        sizes = math.fsum(size * (scale / top) ** 2 for scale, _, size in self.squares)
+        rel = errors / sizes if errors else 0.0
+        figures = self.max_abs, self.mean_abs, rel, self.peak, self.excess
+        return Metrics(*figures, self.misplaced, identical, all_nan)
+
+
+def _work_type(a: DType, b: DType) -> np.dtype:
+    if "complex" in (a.kind, b.kind):
+        return np.dtype(np.complex128)
+    if not a.inexact and a is b:
+        return np.dtype(np.uint64 if a.name == "uint64" else np.int64)
+    narrow = all(dtype.kind == "float" and dtype.itemsize <= 4 for dtype in (a, b))
+    return np.dtype(np.float32 if narrow else np.float64)
+
+
+def _blocks(a: Stored, b: Stored) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    work = _work_type(a.dtype, b.dtype)
+    first, second, step = a.array.reshape(-1), b.array.reshape(-1), _BLOCK[min(work.itemsize, 8)]
+    for start in range(0, first.size, step):
+        yield (
+            decode(first[start : start + step], a.dtype).astype(work, copy=False),
+            decode(second[start : start + step], b.dtype).astype(work, copy=False),
+        )
+
+
+def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    first, second, step = a.reshape(-1), b.reshape(-1), (1 << 16) // a.itemsize
+    return all(
+        first[at : at + step].tobytes() == second[at : at + step].tobytes() for at in range(0, a.size, step)
+    )
+
+
+def _all_nan(a: Stored) -> bool:
+    if not a.dtype.inexact or not a.array.size:
+        return False
+    first = decode(a.array.reshape(-1)[:1], a.dtype).item()
+    return first != first and all(np.isnan(block).all() for block, _ in _blocks(a, a))
+
+
+def _differences(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """`|x - y|`, `|x|` and `|y|` in float64, 0 where either is not finite; and where that is misplaced."""
+    if x.dtype.kind in "iu":
+        apart = np.maximum(x, y).view(np.uint64) - np.minimum(x, y).view(np.uint64)
+        return apart.astype(np.float64), np.abs(x * 1.0), np.abs(y * 1.0), np.zeros(x.shape, np.bool_)
+    finite = np.isfinite(x) & np.isfinite(y)
+    misplaced = np.zeros(x.shape, np.bool_)
+    if not finite.all():
+        for first, second in ((x.real, y.real), (x.imag, y.imag)):
+            same = (first == second) | (np.isnan(first) & np.isnan(second))
+            misplaced |= ~same & ~(np.isfinite(first) & np.isfinite(second))
+        x, y = np.where(finite, x, 0), np.where(finite, y, 0)
+    if x.dtype == np.float32:
+        x, y = x.astype(np.float64), y.astype(np.float64)
+    return np.minimum(np.abs(x - y), np.finfo(np.float64).max), np.abs(x), np.abs(y), misplaced
+
+
+def _add_ordinary(totals: Totals, x: np.ndarray, y: np.ndarray, rtol: float, size: int) -> bool:
+    """The fast way, for real floats whose squares are safe. Return False to leave the block to the other."""
+    sizes = float(x.dot(x)) + float(y.dot(y))
+    if not 1e-12 < sizes < 1e30:
+        return False
+    apart = x - y
+    errors = float(apart.dot(apart))
+    np.abs(apart, out=apart)
+    max_abs = float(apart.max())
+    if 0 < max_abs < 1e-17:
+        return False
+    sum_abs = float(apart.dot(_ONES[x.itemsize][: x.size]))
+    magnitude = np.abs(y)
+    peak = float(magnitude.max())
+    magnitude *= rtol
+    apart -= magnitude
+    totals.add(max_abs, sum_abs / size, peak, float(apart.max()))
+    totals.squares.append((1.0, errors, sizes))
+    return True
+
+
+_ONES = {size: np.ones(count, f"f{size}") for size, count in _BLOCK.items()}
+
+
+def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
+    """Compare two tensors of the same shape."""
+    if a.dtype is b.dtype and _same_bits(a.array, b.array):
+        return Metrics(identical=True, all_nan=_all_nan(a))
+    totals, size = Totals(), a.array.size
+    with np.errstate(all="ignore"):
+        for x, y in _blocks(a, b):
+            if x.dtype.kind == "f" and _add_ordinary(totals, x, y, rtol, size):
+                continue
+            apart, first, second, misplaced = _differences(x, y)
+            totals.misplaced += int(np.count_nonzero(misplaced))
+            peak, excess = float(second.max()), float((apart - rtol * second).max())
+            totals.add(float(apart.max()), float((apart / size).sum()), peak, excess)
+            if scale := max(peak, float(first.max())):
+                squares = [float(np.square(part / scale).sum()) for part in (apart, first, second)]
+                totals.squares.append((scale, squares[0], squares[1] + squares[2]))
+    return totals.metrics(all_nan=not totals.misplaced and _all_nan(a))
+
+
+def locate(a: Stored, b: Stored, rtol: float, atol: float) -> Location:
+    """Count and place the elements that are too far apart. Where there is none, give the farthest."""
+    size = a.array.size
+    bins = np.zeros(min(BINS, size), np.int64)
+    start, index, worst = 0, 0, -math.inf
+    with np.errstate(all="ignore"):
+        for x, y in _blocks(a, b):
+            apart, _, second, misplaced = _differences(x, y)
+            over = np.where(misplaced, math.inf, apart - rtol * second)
+            bins += np.bincount(
+                (np.flatnonzero(over > atol) + start) * bins.size // size, minlength=bins.size
+            )
+            if over.max() > worst:
+                index, worst = start + int(over.argmax()), float(over.max())
+            start += x.size
+    first, second = (decode(side.array.reshape(-1)[index : index + 1], side.dtype).item() for side in (a, b))
+    return Location(int(bins.sum()), index, first, second, tuple(bins.tolist()))

@@ -1,0 +1,96 @@
+"""Element types, and what can be said of them without numpy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["float", "int", "bool", "complex"]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class DType:
+    """An element type. For a complex one, the limits are those of each part."""
+
+    name: str
+    kind: Kind
+    itemsize: int
+    lowest: float
+    highest: float
+    mantissa_bits: int = 0
+    min_exponent: int = 0
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def inexact(self) -> bool:
+        return self.mantissa_bits > 0
+
+    @property
+    def eps(self) -> float:
+        """The gap between 1 and the next value."""
+        return 2.0**-self.mantissa_bits
+
+    @property
+    def smallest_normal(self) -> float:
+        return 2.0**self.min_exponent
+
+    def ordinal(self, value: float) -> int:
+        """The rank of the largest representable float that is at most `value`. Zero has rank 0."""
+        size = abs(value)
+        exponent = max(math.frexp(size)[1] - 1, self.min_exponent) if size else self.min_exponent
+        steps = math.ldexp(size, self.mantissa_bits - exponent)
+        below = (exponent - self.min_exponent) << self.mantissa_bits
+        return below + math.floor(steps) if value >= 0 else -below - math.ceil(steps)
+
+    def from_ordinal(self, rank: int) -> float:
+        binade = max((abs(rank) >> self.mantissa_bits) - 1, 0)
+        steps = abs(rank) - (binade << self.mantissa_bits)
+        return math.copysign(math.ldexp(steps, binade + self.min_exponent - self.mantissa_bits), rank)
+
+
+def _integer(bits: int, *, signed: bool) -> DType:
+    lowest = -(1 << (bits - 1)) if signed else 0
+    return DType(f"{'' if signed else 'u'}int{bits}", "int", bits // 8, lowest, lowest + (1 << bits) - 1)
+
+
+def _inexact(name: str, kind: Kind, itemsize: int, highest: float, bits: int, exponent: int) -> DType:
+    return DType(name, kind, itemsize, -highest, highest, bits, exponent)
+
+
+BOOL = DType("bool", "bool", 1, 0, 1)
+INT64 = _integer(64, signed=True)
+FLOAT16 = _inexact("float16", "float", 2, 65504.0, 10, -14)
+BFLOAT16 = _inexact("bfloat16", "float", 2, 3.3895313892515355e38, 7, -126)
+FLOAT32 = _inexact("float32", "float", 4, 3.4028234663852886e38, 23, -126)
+FLOAT64 = _inexact("float64", "float", 8, 1.7976931348623157e308, 52, -1022)
+COMPLEX64 = _inexact("complex64", "complex", 8, FLOAT32.highest, 23, -126)
+COMPLEX128 = _inexact("complex128", "complex", 16, FLOAT64.highest, 52, -1022)
+
+DTYPES: dict[str, DType] = {
+    dtype.name: dtype
+    for dtype in (
+        BOOL,
+        *(_integer(bits, signed=signed) for signed in (True, False) for bits in (8, 16, 32, 64)),
+        _inexact("float8_e4m3fn", "float", 1, 448.0, 3, -6),
+        _inexact("float8_e5m2", "float", 1, 57344.0, 2, -14),
+        FLOAT16,
+        BFLOAT16,
+        FLOAT32,
+        FLOAT64,
+        COMPLEX64,
+        COMPLEX128,
+    )
+}
+
+
+def widened(dtype: DType) -> DType:
+    """The double-precision type of the same kind. Integers and booleans stay as they are."""
+    return {"float": FLOAT64, "complex": COMPLEX128}.get(dtype.kind, dtype)
+
+
+def part_of(dtype: DType) -> DType:
+    """The type of a complex type's real part. Other types stay as they are."""
+    return {"complex64": FLOAT32, "complex128": FLOAT64}.get(dtype.name, dtype)

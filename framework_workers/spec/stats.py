@@ -1,0 +1,271 @@
+"""What a tensor's values must satisfy: one class for each kind of dtype.
+
+`check` refuses stats that no data can satisfy, so that the generator never has to.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from framework_workers.spec.dtypes import DType, Kind
+from framework_workers.spec.errors import SpecError, unknown
+
+FLOAT_REACH = 8.0
+"""How far floats go from 0 on a side that has no bound."""
+INT_REACH = 100
+
+_S = TypeVar("_S", bound="Stats")
+Shape = tuple[int, ...]
+
+
+@cache
+def stat_types(cls: type[Stats]) -> dict[str, str]:
+    """Each stat of a class, in canonical order, with `float`, `int` or `bool` for what it takes."""
+    return {field.name: str(field.type).split()[0] for field in fields(cls)}
+
+
+def _coerced(name: str, wanted: str, value: object) -> object:
+    if wanted == "bool":
+        if isinstance(value, bool):
+            return value
+        raise SpecError(f"stat {name} takes True or False, not {value!r}")
+    if value is None or (wanted == "int" and type(value) is int):
+        return value
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    if wanted == "float" and is_number and abs(value) <= 1.7976931348623157e308:
+        return float(value) + 0.0
+    raise SpecError(f"stat {name} takes a {'whole' if wanted == 'int' else 'finite'} number, not {value!r}")
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    def given(self) -> dict[str, Any]:
+        """The stats that are set, in canonical order."""
+        pairs = ((name, getattr(self, name)) for name in stat_types(type(self)))
+        return {name: value for name, value in pairs if value is not None and value is not False}
+
+    def updated(self: _S, dtype: DType, changes: dict[str, Any]) -> _S:
+        types = stat_types(type(self))
+        for name in changes:
+            if name not in types:
+                owners = [kind for kind, cls in STATS_BY_KIND.items() if name in stat_types(cls)]
+                if owners:
+                    raise SpecError(
+                        f"{name} is a stat of {' and '.join(owners)} tensors; "
+                        f"{dtype.name} takes {', '.join(types)}"
+                    )
+                raise SpecError(unknown(f"{dtype.kind} stat", name, types))
+        return replace(self, **{name: _coerced(name, types[name], value) for name, value in changes.items()})
+
+    def check(self, dtype: DType, shape: Shape) -> None:
+        raise NotImplementedError
+
+    def _refuse_together(self, name: str, *others: str) -> None:
+        given = self.given()
+        for other in others:
+            if name in given and other in given:
+                raise SpecError(f"stats {name} and {other} cannot be combined")
+
+    def _need_matrices(self, shape: Shape, *names: str) -> None:
+        for name in names:
+            if not getattr(self, name):
+                continue
+            if len(shape) < 2:
+                raise SpecError(f"stat {name} needs matrices, but the shape is {shape}")
+            if shape[-1] != shape[-2] and name != "diagonally_dominant":
+                raise SpecError(f"stat {name} needs square matrices, but the shape is {shape}")
+
+
+def _check_ratio(name: str, ratio: float | None) -> None:
+    if ratio is not None and not 0 <= ratio <= 1:
+        raise SpecError(f"stat {name} must lie between 0 and 1, not {ratio}")
+
+
+def float_range(dtype: DType, low: float | None, high: float | None, prefix: str = "") -> tuple[float, float]:
+    """Bounds that `dtype` holds exactly, inside those given, with a missing one filled in."""
+    if low is not None and high is not None and low > high:
+        raise SpecError(f"stats contradict each other: {prefix}min={low} is above {prefix}max={high}")
+    for name, bound in (("min", low), ("max", high)):
+        if bound is not None and abs(bound) > dtype.highest * (1 + dtype.eps / 4):
+            raise SpecError(f"{prefix}{name}={bound} is beyond {dtype.name}, which ends at {dtype.highest}")
+    if low is None:
+        low = -FLOAT_REACH if high is None else min(-FLOAT_REACH, 2 * high)
+    if high is None:
+        high = max(FLOAT_REACH, 2 * low)
+    first = -dtype.ordinal(-max(low, dtype.lowest))
+    last = dtype.ordinal(min(high, dtype.highest))
+    if first > last and low != high:
+        raise SpecError(f"{dtype.name} has no value between {prefix}min={low} and {prefix}max={high}")
+    if first > last:  # One value was asked for, so take the nearest, as a literal would.
+        first = last = min(first, last, key=lambda rank: abs(dtype.from_ordinal(rank) - low))
+    return dtype.from_ordinal(first), dtype.from_ordinal(last)
+
+
+@dataclass(frozen=True, slots=True)
+class FloatStats(Stats):
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    std: float | None = None
+    nonzero: bool = False
+    positive: bool = False
+    positive_definite: bool = False
+    symmetric: bool = False
+    diagonally_dominant: bool = False
+    normalized: bool = False
+    unique: bool = False
+    sorted: bool = False
+    zero_ratio: float | None = None
+    has_nan: bool = False
+    has_inf: bool = False
+
+    @property
+    def is_normal(self) -> bool:
+        return self.mean is not None or self.std is not None
+
+    def limits(self, dtype: DType, *, open_ended: bool = False) -> tuple[float, float]:
+        """Where values lie. `open_ended` lets a side without a bound run to the end of the dtype."""
+        low, high = self.min, self.max
+        if self.positive:
+            least = dtype.smallest_normal if high is None else min(dtype.smallest_normal, high)
+            low = low if low is not None and low > 0 else least
+        if open_ended:
+            low, high = dtype.lowest if low is None else low, dtype.highest if high is None else high
+        return float_range(dtype, low, high)
+
+    def check(self, dtype: DType, shape: Shape) -> None:
+        size = math.prod(shape)
+        for name in ("positive", "positive_definite"):
+            if getattr(self, name) and self.max is not None and self.max <= 0:
+                raise SpecError(f"stats contradict each other: {name} with max={self.max}")
+        low, high = self.limits(dtype, open_ended=True)
+        if self.nonzero and low == high == 0:
+            raise SpecError("stats contradict each other: nonzero, with no value but 0 between min and max")
+        self._check_moments(dtype, low, high)
+        self._check_structure(shape, low, high)
+        _check_ratio("zero_ratio", self.zero_ratio)
+        self._refuse_together("zero_ratio", "nonzero", "positive", "unique", "normalized")
+        if self.zero_ratio and not low <= 0 <= high:
+            raise SpecError("stats contradict each other: zero_ratio, with 0 outside min and max")
+        room = dtype.ordinal(high) - dtype.ordinal(low) + 1 - (self.nonzero and low <= 0 <= high)
+        if self.unique and size > room:
+            raise SpecError(f"unique needs {size} values, but {dtype.name} has {room} in the range")
+        if self.has_inf and self.max is not None and (self.min is not None or self.positive):
+            raise SpecError("stats contradict each other: has_inf, with a bound on both sides")
+        if self.has_inf and dtype.name == "float8_e4m3fn":
+            raise SpecError("has_inf: float8_e4m3fn has no infinity")
+        if size < self.has_nan + self.has_inf:
+            raise SpecError(f"has_nan and has_inf need an element each, but the shape is {shape}")
+
+    def _check_moments(self, dtype: DType, low: float, high: float) -> None:
+        if self.std is not None and self.std < 0:
+            raise SpecError(f"stat std cannot be negative: {self.std}")
+        slack = dtype.eps * abs(self.mean or 0)
+        if self.mean is not None and not low - slack <= self.mean <= high + slack:
+            raise SpecError(f"stats contradict each other: mean={self.mean} is outside [{low}, {high}]")
+        if self.std is not None and self.std > high / 2 - low / 2:
+            raise SpecError(f"stats contradict each other: std={self.std} cannot fit in [{low}, {high}]")
+        if self.std == 0:
+            self._refuse_together("std", "unique")
+
+    def _check_structure(self, shape: Shape, low: float, high: float) -> None:
+        matrices = ("positive_definite", "symmetric", "diagonally_dominant")
+        self._need_matrices(shape, *matrices)
+        for name in matrices:
+            self._refuse_together(name, "unique", "sorted", "normalized")
+        for name in ("positive_definite", "diagonally_dominant", "normalized"):
+            self._refuse_together(name, "mean", "std", "has_nan", "has_inf", "zero_ratio")
+        self._refuse_together("diagonally_dominant", "min", "max")
+        self._refuse_together("normalized", "unique")
+        if self.positive_definite and low == high and shape[-1] > 1:
+            raise SpecError("stats contradict each other: a constant matrix is not positive_definite")
+        if self.normalized and 0 not in shape:
+            length = shape[-1] if shape else 1
+            if not (self.min or 0) * length <= 1 <= (1 if self.max is None else self.max) * length:
+                raise SpecError(f"stats contradict each other: {length} values in the range cannot sum to 1")
+
+
+@dataclass(frozen=True, slots=True)
+class IntStats(Stats):
+    low: int | None = None
+    high: int | None = None
+    nonzero: bool = False
+    unique: bool = False
+    sorted: bool = False
+
+    def limits(self, dtype: DType, size: int) -> tuple[int, int]:
+        """The first value and the one past the last."""
+        lowest, end = int(dtype.lowest), int(dtype.highest) + 1
+        span = max(INT_REACH, 2 * size if self.unique else 0)
+        low, high = self.low, self.high
+        if low is None:
+            low = max(lowest, -span if high is None or high > 0 else high - span)
+        if high is None:
+            high = min(end, max(low, 0) + span + 1)
+        return low, high
+
+    def check(self, dtype: DType, shape: Shape) -> None:
+        size = math.prod(shape)
+        for name, bound in (("low", self.low), ("high", self.high)):
+            if bound is not None and not dtype.lowest <= bound <= dtype.highest + (name == "high"):
+                raise SpecError(f"{name}={bound} is beyond {dtype.name}: {dtype.lowest} to {dtype.highest}")
+        low, high = self.limits(dtype, size)
+        if low >= high:
+            raise SpecError(f"stats contradict each other: low={low} must be below high={high} (excluded)")
+        room = high - low - (self.nonzero and low <= 0 < high)
+        if room == 0:
+            raise SpecError("stats contradict each other: nonzero, with no value but 0 from low to high")
+        if self.unique and size > room:
+            raise SpecError(f"unique needs {size} values, but there are {room} from {low} to {high}")
+
+
+@dataclass(frozen=True, slots=True)
+class BoolStats(Stats):
+    true_ratio: float | None = None
+    all_true: bool = False
+    all_false: bool = False
+
+    def check(self, dtype: DType, shape: Shape) -> None:
+        _check_ratio("true_ratio", self.true_ratio)
+        if self.all_true and self.all_false:
+            raise SpecError("stats contradict each other: all_true with all_false")
+        for name, ratio in (("all_true", 1), ("all_false", 0)):
+            if getattr(self, name) and self.true_ratio not in (None, ratio):
+                raise SpecError(f"stats contradict each other: {name} with true_ratio={self.true_ratio}")
+
+
+@dataclass(frozen=True, slots=True)
+class ComplexStats(Stats):
+    real_min: float | None = None
+    real_max: float | None = None
+    imag_min: float | None = None
+    imag_max: float | None = None
+    hermitian: bool = False
+    diagonally_dominant: bool = False
+
+    def limits(self, dtype: DType) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Where the real parts lie, and the imaginary ones."""
+        real = float_range(dtype, self.real_min, self.real_max, "real_")
+        low, high = float_range(dtype, self.imag_min, self.imag_max, "imag_")
+        if self.hermitian and low <= 0 <= high:  # Each imaginary part is also there negated.
+            high = min(-low, high)
+            low = -high
+        return real, (low, high)
+
+    def check(self, dtype: DType, shape: Shape) -> None:
+        self._need_matrices(shape, "hermitian", "diagonally_dominant")
+        self._refuse_together("diagonally_dominant", "real_min", "real_max", "imag_min", "imag_max")
+        _, (low, high) = self.limits(dtype)
+        if self.hermitian and not low <= 0 <= high:
+            raise SpecError("stats contradict each other: hermitian, with 0 outside imag_min and imag_max")
+
+
+STATS_BY_KIND: dict[Kind, type[Stats]] = {
+    "float": FloatStats,
+    "int": IntStats,
+    "bool": BoolStats,
+    "complex": ComplexStats,
+}

@@ -1,0 +1,128 @@
+"""Tensor specs, and the `Tensor` factory that makes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from framework_workers.spec.dtypes import DTYPES, DType
+from framework_workers.spec.errors import SpecError, unknown
+from framework_workers.spec.stats import STATS_BY_KIND, Stats
+
+MAX_RANK = 32
+MAX_DIMENSION = 2**63 - 1
+Element = bool | int | float | complex
+
+NO_STATS = {kind: cls() for kind, cls in STATS_BY_KIND.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """A tensor's dtype and shape, and what its values must satisfy. Make one with `Tensor`."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    constraints: Stats
+    elements: tuple[Element, ...] | None = None
+    """Every element in row-major order, or one that fills the tensor."""
+    need_grad: bool = False
+    is_contiguous: bool = True
+
+    @classmethod
+    def of(cls, dtype: DType, shape: Sequence[int]) -> TensorSpec:
+        if not isinstance(shape, (tuple, list)):
+            raise SpecError(f"a shape is a tuple such as (2, 3) or (4,), not {shape!r}")
+        if len(shape) > MAX_RANK:
+            raise SpecError(f"a tensor has at most {MAX_RANK} dimensions, not {len(shape)}")
+        for length in shape:
+            if type(length) is not int or not 0 <= length <= MAX_DIMENSION:
+                raise SpecError(f"a dimension is a whole number from 0 to 2**63 - 1, not {length!r}")
+        return cls(dtype, tuple(shape), NO_STATS[dtype.kind])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def with_stats(self, /, **stats: Any) -> TensorSpec:
+        constraints = self.constraints.updated(self.dtype, stats)
+        if self.elements is not None and constraints.given():
+            raise SpecError("a tensor takes either stats or values, not both")
+        constraints.check(self.dtype, self.shape)
+        return replace(self, constraints=constraints)
+
+    def with_state(self, /, **state: Any) -> TensorSpec:
+        for name, value in state.items():
+            if name not in ("need_grad", "is_contiguous"):
+                raise SpecError(unknown("state", name, ["need_grad", "is_contiguous"]))
+            if not isinstance(value, bool):
+                raise SpecError(f"state {name} takes True or False, not {value!r}")
+        if state.get("need_grad") and not self.dtype.inexact:
+            raise SpecError(f"need_grad needs a float or complex tensor, not {self.dtype.name}")
+        return replace(self, **state)
+
+    def with_values(self, values: Element | Sequence[Any]) -> TensorSpec:
+        if self.constraints.given():
+            raise SpecError("a tensor takes either stats or values, not both")
+        if not isinstance(values, (tuple, list)):
+            return replace(self, elements=(_element(self.dtype, values),))
+        if any(isinstance(value, (tuple, list)) for value in values):
+            values = _flattened(values, self.shape)
+        if len(values) != self.size:
+            raise SpecError(f"shape {self.shape} needs {self.size} values, but {len(values)} are given")
+        return replace(self, elements=tuple(_element(self.dtype, value) for value in values))
+
+    stats = with_stats
+    state = with_state
+    values = with_values
+
+
+def _flattened(values: Any, shape: tuple[int, ...]) -> list[Any]:
+    if not shape:
+        return [values]
+    if not isinstance(values, (tuple, list)) or len(values) != shape[0]:
+        raise SpecError(
+            "nested values must have the tensor's shape; a flat list in row-major order also does"
+        )
+    return [element for row in values for element in _flattened(row, shape[1:])]
+
+
+def _element(dtype: DType, value: Any) -> Element:
+    if dtype.kind == "bool":
+        if isinstance(value, int) and value in (0, 1):
+            return bool(value)
+    elif dtype.kind == "int":
+        if type(value) is int and dtype.lowest <= value <= dtype.highest:
+            return value
+    elif isinstance(value, (int, float, complex)) and not isinstance(value, bool):
+        limit = min(dtype.highest * (1 + dtype.eps / 4), DTYPES["float64"].highest)
+        fits = not any(limit < abs(part) < math.inf for part in (value.real, value.imag))
+        if fits and dtype.kind == "complex":
+            return complex(value)
+        if fits and not isinstance(value, complex) and (abs(value) != math.inf or "fn" not in dtype.name):
+            return math.nan if value != value else float(value)
+    raise SpecError(f"{dtype.name} cannot hold the value {value!r}")
+
+
+class _TensorFactory:
+    """`Tensor.float32((2, 3))`, and the same for every dtype."""
+
+    def __getattr__(self, name: str) -> Callable[[Sequence[int]], TensorSpec]:
+        if name not in DTYPES:
+            raise AttributeError(unknown("dtype", name, DTYPES))
+        return lambda shape: TensorSpec.of(DTYPES[name], shape)
+
+    def __dir__(self) -> list[str]:
+        return list(DTYPES)
+
+
+Tensor = _TensorFactory()

@@ -1,0 +1,1 @@
+"""How tensors reach the process that compares them."""

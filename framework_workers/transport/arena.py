@@ -1,0 +1,64 @@
+"""Shared memory that a worker writes results into and the plugin reads.
+
+It is a file with no name, so nothing is left of it however the processes end.
+"""
+
+from __future__ import annotations
+
+import math
+import mmap
+import os
+import tempfile
+
+import numpy as np
+
+_ALIGNMENT = 64
+_KEPT = 64 << 20
+"""How much stays allocated between cases. Fresh pages cost more than the copy into them."""
+
+
+def nameless_file(label: str) -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create(label)
+    with tempfile.TemporaryFile(prefix=label) as file:
+        return os.dup(file.fileno())
+
+
+class Arena:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.end = 0
+        self._bytes = np.empty(0, np.uint8)
+
+    def _reach(self, size: int) -> None:
+        if size > self._bytes.size:
+            # Arrays that are still in use keep the old mapping alive.
+            self._bytes = np.frombuffer(mmap.mmap(self.descriptor, 0), np.uint8)
+
+    def view(self, offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+        size = math.prod(shape) * dtype.itemsize
+        if not size:
+            return np.empty(shape, dtype)
+        self._reach(offset + size)
+        return self._bytes[offset : offset + size].view(dtype).reshape(shape)
+
+    def write(self, array: np.ndarray) -> int:
+        """Append a row-major copy, and return its offset."""
+        offset = self.end
+        self.end += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+        if self.end > self._bytes.size and self.end > os.fstat(self.descriptor).st_size:
+            os.ftruncate(self.descriptor, max(_KEPT, self.end + self.end // 2))
+        self.view(offset, array.dtype, array.shape)[...] = array
+        return offset
+
+    def clear(self) -> None:
+        """Give back the memory of a large case. The file keeps its length, so mappings stay valid."""
+        if self.end > _KEPT:
+            length = os.fstat(self.descriptor).st_size
+            os.ftruncate(self.descriptor, _KEPT)
+            os.ftruncate(self.descriptor, length)
+        self.end = 0
+
+    def close(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+        os.close(self.descriptor)

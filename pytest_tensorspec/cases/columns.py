@@ -1,0 +1,44 @@
+"""The numbers of one template's cases, stored by column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import msgpack
+
+_DELTA, _RAW, _COPY, _CONSTANT = range(4)
+
+
+def encode_rows(rows: Sequence[Sequence[int]]) -> bytes:
+    encoded: list[Any] = []
+    earlier: dict[tuple[int, ...], int] = {}
+    for position, column in enumerate(zip(*rows, strict=True)):
+        distinct = len(set(column))
+        if distinct == 1:
+            encoded += _CONSTANT, column[0]
+        elif column in earlier:
+            encoded += _COPY, earlier[column]
+        else:
+            earlier[column] = position
+            steps = [after - before for before, after in pairwise((0, *column))]
+            encoded += (_DELTA, steps) if len(set(steps)) < distinct else (_RAW, column)
+    return msgpack.packb(encoded)
+
+
+def decode_rows(data: bytes, count: int, width: int) -> list[tuple[int, ...]]:
+    """Raises ValueError, TypeError or LookupError where the data is not what `encode_rows` writes."""
+    encoded = msgpack.unpackb(data)
+    if len(encoded) != 2 * width:
+        raise ValueError("a template does not have one column for each hole")
+    columns: list[list[int]] = []
+    for kind, content in zip(encoded[::2], encoded[1::2], strict=True):
+        if kind == _COPY:
+            columns.append(columns[content])
+            continue
+        column = {_DELTA: accumulate, _RAW: iter, _CONSTANT: lambda value: [value] * count}[kind](content)
+        columns.append(list(column))
+        if len(columns[-1]) != count or set(map(type, columns[-1])) != {int}:
+            raise ValueError("a column does not hold one whole number for each case")
+    return list(zip(*columns, strict=True)) if columns else [()] * count

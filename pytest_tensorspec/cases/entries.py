@@ -1,0 +1,41 @@
+"""One line of a case file, parsed or not."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from pytest_tensorspec.cases.model import Case, CaseError
+from pytest_tensorspec.cases.parser import op_name, parse_case
+from pytest_tensorspec.cases.render import case_id, id_of_call
+
+UNREADABLE = "unreadable"
+"""Stands for the op of a line that does not start with a name."""
+_NAME = re.compile(r"\s*([A-Za-z_][\w.]{0,199})\s*\(", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    op: str
+    text: str
+    """The line as its file has it."""
+    line: int | None = None
+    case: Case | None = None
+    problem: tuple[str, int] | None = None
+    """Why there is no case, and at which column."""
+
+
+def op_of(text: str) -> str:
+    """A line's op, without parsing the line."""
+    match = _NAME.match(text)
+    return op_name(match[1]) if match else UNREADABLE
+
+
+def read_entry(text: str, line: int | None = None) -> Entry:
+    try:
+        case = parse_case(text)
+    except CaseError as error:
+        op = op_of(text)
+        return Entry(id_of_call(op, ascii(text.strip())), op, text, line, problem=(str(error), error.column))
+    return Entry(case_id(case), case.op, text, line, case)

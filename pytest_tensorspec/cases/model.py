@@ -1,0 +1,40 @@
+"""A case: one call, with specs where its tensors go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from framework_workers.spec import TensorSpec, TensorspecError
+from framework_workers.spec.nests import map_specs, specs_in
+
+
+class CaseError(TensorspecError, ValueError):
+    """A line that is not a case. `column` counts characters from 1."""
+
+    def __init__(self, message: str, column: int = 1) -> None:
+        super().__init__(message)
+        self.column = column
+
+
+class CaseFileError(TensorspecError):
+    """A file whose cases cannot be read at all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    op: str
+    args: tuple[Any, ...] = ()
+    kwargs: tuple[tuple[str, Any], ...] = ()
+    traced: bool = False
+    """Read from a PaddleAPITest line, and still without its input domains."""
+    imported: bool = False
+    """All its stats, values and state came from the catalog, so its id leaves them out."""
+
+    @property
+    def tensors(self) -> list[TensorSpec]:
+        return specs_in((self.args, self.kwargs))
+
+    def with_tensors(self, change: Callable[[TensorSpec], Any]) -> Case:
+        return replace(self, args=map_specs(change, self.args), kwargs=map_specs(change, self.kwargs))

@@ -1,0 +1,76 @@
+"""A case's canonical text, and the id that is made from it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from framework_workers.spec import Device, TensorSpec
+from pytest_tensorspec.cases.model import Case
+
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def render_case(case: Case) -> str:
+    text = _call(case.op, case.args, case.kwargs)
+    return f"{text}.imported()" if case.imported else text
+
+
+def case_id(case: Case) -> str:
+    """The op and a hash of the call as its author gave it, whatever the order of its keywords."""
+    if case.imported:
+        case = case.with_tensors(lambda spec: TensorSpec.of(spec.dtype, spec.shape))
+    return id_of_call(case.op, call_key(case))
+
+
+def call_key(case: Case) -> str:
+    """The call with its keywords sorted: equal for two cases exactly when they are duplicates."""
+    return _call(case.op, case.args, sorted(case.kwargs, key=lambda pair: pair[0]))
+
+
+def id_of_call(op: str, key: str) -> str:
+    return f"{op}-{hashlib.blake2b(key.encode(), digest_size=8).hexdigest()}"
+
+
+def _call(name: str, args: Iterable[Any], kwargs: Iterable[tuple[str, Any]]) -> str:
+    parts = [*map(render_value, args), *(f"{key}={render_value(value)}" for key, value in kwargs)]
+    return f"{name}({', '.join(parts)})"
+
+
+def render_value(value: Any) -> str:
+    kind = type(value)
+    if kind is TensorSpec:
+        return _tensor(value)
+    if kind is list:
+        return f"[{', '.join(map(render_value, value))}]"
+    if kind is tuple:
+        return f"({', '.join(map(render_value, value))}{',' if len(value) == 1 else ''})"
+    if kind is str:
+        return f'"{"".join(map(_character, value))}"'
+    if kind is slice:
+        return _call("slice", (value.start, value.stop, value.step), ())
+    if kind is complex:
+        return f"complex({value.real!r}, {value.imag!r})"
+    if kind is Device:
+        return f"Device.{value.kind}({value.device_id})"
+    return "..." if value is ... else repr(value)
+
+
+def _character(character: str) -> str:
+    """Everything outside printable ASCII is escaped, so that no id depends on a Unicode version."""
+    if character in _ESCAPES or " " <= character <= "~":
+        return _ESCAPES.get(character, character)
+    code = ord(character)
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+
+
+def _tensor(spec: TensorSpec) -> str:
+    text = f"Tensor.{spec.dtype.name}({spec.shape!r})"
+    if stats := spec.constraints.given():
+        text += _call(".stats", (), stats.items())
+    if spec.elements is not None:
+        fills = len(spec.elements) == 1 and spec.shape != (1,)
+        text += _call(".values", [spec.elements[0] if fills else list(spec.elements)], ())
+    state = [("need_grad", True)] * spec.need_grad + [("is_contiguous", False)] * (not spec.is_contiguous)
+    return text + _call(".state", (), state) if state else text

@@ -1,0 +1,156 @@
+"""Reads `.tscase` files, one block at a time. docs/tscase-format.md gives the layout."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import struct
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgpack
+import zstandard
+
+from pytest_tensorspec.cases import templates
+from pytest_tensorspec.cases.columns import decode_rows
+from pytest_tensorspec.cases.entries import Entry, read_entry
+from pytest_tensorspec.cases.header import Header
+from pytest_tensorspec.cases.model import CaseFileError
+from pytest_tensorspec.cases.parser import op_name
+
+MAGIC = b"\x89TSCASE\n"
+VERSION = 1
+PREAMBLE = struct.Struct("<8sI")
+INDEX_OFFSET = struct.Struct("<Q")
+CHECKSUM_SIZE = 32
+MAX_DECOMPRESSED = 32 << 20
+MAX_BLOCK_CASES = 1 << 14
+MAX_BLOCK_NUMBERS = 1 << 20
+
+
+class PackedFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._cached: tuple[int, Any] = (-1, None)
+        with self._reading() as file:
+            end = self._verify(file)
+            file.seek(end)
+            (start,) = INDEX_OFFSET.unpack(file.read(INDEX_OFFSET.size))
+            index = _unpacked(file, start, end - start)
+            self.header = Header()
+            for key, value in index["header"]:
+                self.header = self.header.with_directive(key, value)
+            self._blocks = [(int(offset), int(length)) for offset, length in index["blocks"]]
+            self._parts = {
+                op: [tuple(map(int, part)) for part in parts] for op, parts in index["ops"].items()
+            }
+            self.counts: Mapping[str, int] = {
+                op: sum(n for _, _, n in parts) for op, parts in self._parts.items()
+            }
+            if not all(
+                op == op_name(op) and op.isascii() and op.replace(".", "_").isidentifier()
+                for op in self._parts
+            ):
+                raise ValueError("the index holds a name that no op can have")
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise CaseFileError(f"cannot read {self.path}: {error.strerror}") from None
+        except CaseFileError as error:
+            raise CaseFileError(f"{self.path}: {error}") from None
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            OverflowError,
+            zstandard.ZstdError,
+        ) as error:
+            raise CaseFileError(f"{self.path} is not a well-formed .tscase file: {error}") from None
+
+    def _verify(self, file: BinaryIO) -> int:
+        """Check the version and the checksum, and return where the index ends."""
+        covered = file.seek(0, 2) - CHECKSUM_SIZE
+        if covered < PREAMBLE.size + INDEX_OFFSET.size:
+            raise CaseFileError("the file is cut short; restore it or pack it again")
+        file.seek(0)
+        _, version = PREAMBLE.unpack(file.read(PREAMBLE.size))
+        if version > VERSION:
+            raise CaseFileError(
+                f"the file is of format version {version}, newer than this release's {VERSION}; "
+                "upgrade pytest-tensorspec"
+            )
+        file.seek(0)
+        checksum = hashlib.sha256()
+        for start in range(0, covered, 1 << 20):
+            checksum.update(file.read(min(1 << 20, covered - start)))
+        if checksum.digest() != file.read():
+            raise CaseFileError(
+                "the checksum is wrong, so the file is cut short or altered; restore it or pack it again"
+            )
+        return covered - INDEX_OFFSET.size
+
+    def _read_part(self, op: str, part: tuple[int, ...], start: int, picks: Container[int]) -> list[Any]:
+        """The picked rows of an op's groups in one block, each group as (template, traced, rows)."""
+        block, group, count = part
+        found = []
+        with self._reading() as file:
+            if self._cached[0] != block:
+                self._cached = block, _unpacked(file, *self._blocks[block])
+            texts, traced, counts, columns = self._cached[1]
+            end = start + count
+            while start < end:
+                size, holes = counts[group], texts[group].count(templates.HOLE)
+                if not 0 < size <= min(MAX_BLOCK_CASES, end - start) or size * holes > MAX_BLOCK_NUMBERS:
+                    raise ValueError("a block's counts are beyond the limits or disagree with the index")
+                if not texts[group].startswith(f"{op}("):
+                    raise ValueError(f"the index lists another op's case under {op}")
+                if chosen := _picked(picks, start, size):
+                    rows = decode_rows(columns[group], size, holes)
+                    found.append((texts[group], bool(traced[group]), [rows[at - start] for at in chosen]))
+                start, group = start + size, group + 1
+        return found
+
+    def entries(self, picks: Mapping[str, Container[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        """For each op of `picks`, the cases at those positions whose id is wanted."""
+        for op, positions in picks.items():
+            start = 0
+            for part in self._parts.get(op, ()):
+                if _picked(positions, start, part[2]):
+                    for template, traced, rows in self._read_part(op, part, start, positions):
+                        yield from _entries(op, template, traced, rows, wanted)
+                start += part[2]
+
+
+def _picked(picks: Any, start: int, count: int) -> Any:
+    if isinstance(picks, range):
+        return range(max(start, picks.start), min(start + count, picks.stop))
+    return sorted(at for at in picks if start <= at < start + count)
+
+
+def _entries(
+    op: str, template: str, traced: bool, rows: list[Any], wanted: Callable[[str], bool]
+) -> Iterator[Entry]:
+    fill, identify = templates.filler(template), templates.identifier(op, template)
+    for row in rows:
+        if identify is None or wanted(identify(row)):
+            entry = read_entry(fill(*row))
+            if identify is None and not wanted(entry.id):
+                continue
+            yield replace(entry, case=replace(entry.case, traced=True)) if traced and entry.case else entry
+
+
+def _unpacked(file: BinaryIO, offset: int, length: int) -> Any:
+    if not 0 <= length <= 2 * MAX_DECOMPRESSED:
+        raise ValueError("a block's length is beyond the limit")
+    file.seek(offset)
+    frame = file.read(length)
+    if not 0 <= zstandard.frame_content_size(frame) <= MAX_DECOMPRESSED:
+        raise CaseFileError(f"a block is over the limit of {MAX_DECOMPRESSED >> 20} MB when decompressed")
+    return msgpack.unpackb(zstandard.decompress(frame), max_array_len=1 << 20, max_map_len=1 << 20)

@@ -1,0 +1,239 @@
+"""The grammar of arguments, in our syntax and in PaddleAPITest's. Only what is listed here can be written."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from framework_workers.spec import DTYPES, Device, DType, SpecError, TensorSpec
+from framework_workers.spec.errors import unknown
+from pytest_tensorspec.cases.tokens import Tokens, is_name, is_number
+
+MAX_NESTING = 32
+MAX_DIGITS = 40
+
+_CONSTANTS = {
+    "None": None,
+    "True": True,
+    "False": False,
+    "...": ...,
+    "Ellipsis": ...,
+    "inf": math.inf,
+    "nan": math.nan,
+    **DTYPES,
+}
+_PYTHON_TYPES = {"bool_": "bool", "int": "int64", "float": "float64", "complex": "complex128"}
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
+
+Arguments = tuple[list[Any], dict[str, Any]]
+
+
+class ValueParser(Tokens):
+    depth = 0
+    saw_spec = False
+    """Whether a tensor was written in our own syntax."""
+
+    def value(self) -> Any:
+        token = self.items[self.at]
+        if token in _CONSTANTS and self.items[self.at + 1] not in ("+", "-"):
+            self.at += 1
+            return _CONSTANTS[token]
+        if form := _FORMS.get(token):
+            if self.depth >= MAX_NESTING:
+                raise self.error(f"arguments are nested more than {MAX_NESTING} deep")
+            start = self.at
+            self.at += 1
+            self.depth += 1
+            try:
+                return form(self)
+            except SpecError as error:
+                raise self.error(str(error), start) from None
+            finally:
+                self.depth -= 1
+        if token in ("-", "+", "inf", "nan", "math") or is_number(token):
+            return self._number()
+        if len(token) > 1 and token[0] in "\"'":
+            return self._string()
+        if is_name(token):
+            raise self.error(unknown("name", token, [*_CONSTANTS, *filter(is_name, _FORMS)]))
+        raise self.unexpected("a value")
+
+    def arguments(self) -> Arguments:
+        """A bracketed list of positional arguments, then keyword ones."""
+        self.expect("(")
+        args: list[Any] = []
+        kwargs: dict[str, Any] = {}
+        while not self.accept(")"):
+            if self.items[self.at + 1] == "=":
+                if self.peek() in kwargs:
+                    raise self.error(f"keyword {self.peek()!r} is given twice")
+                name = self.name("a keyword")
+                self.at += 1
+                kwargs[name] = self.value()
+            else:
+                start = self.at
+                args.append(self.value())
+                if kwargs:
+                    raise self.error("a positional argument cannot follow a keyword argument", start)
+            if self.peek() != ")":
+                self.expect(",", "',' or ')'")
+        return args, kwargs
+
+    def _items(self, close: str) -> list[Any]:
+        items = []
+        while not self.accept(close):
+            items.append(self.value())
+            if self.items[self.at] != close and not self.accept(","):
+                raise self.unexpected(f"',' or {close!r}")
+        return items
+
+    def _call_items(self, what: str, least: int, most: int) -> list[Any]:
+        self.expect("(")
+        items = self._items(")")
+        if not least <= len(items) <= most:
+            wanted = least if least == most else f"{least} to {most}"
+            raise SpecError(f"{what} takes {wanted} argument(s), not {len(items)}")
+        return items
+
+    def _signed(self) -> int | float | complex:
+        negative = self.accept("-")
+        if not negative:
+            self.accept("+")
+        if self.accept("math"):
+            self.expect(".")
+        token = self.items[self.at]
+        if token in ("inf", "nan"):
+            self.at += 1
+            return math.nan if token == "nan" else -math.inf if negative else math.inf
+        if not is_number(token):
+            raise self.unexpected("a number")
+        if token.isdigit() and len(token) > MAX_DIGITS:
+            raise self.error(f"a whole number has at most {MAX_DIGITS} digits")
+        self.at += 1
+        if token[-1] in "jJ":
+            return complex(0.0, -float(token[:-1]) if negative else float(token[:-1]))
+        number = int(token) if token.isdigit() else float(token)
+        return -number if negative else number
+
+    def _number(self) -> int | float | complex:
+        number = self._signed()
+        if self.items[self.at] not in ("+", "-"):
+            return number
+        start = self.at
+        imaginary = self._signed()
+        if isinstance(number, complex) or not isinstance(imaginary, complex):
+            raise self.error("a case holds no arithmetic; write the result", start)
+        return complex(number, imaginary.imag)
+
+    def _string(self) -> str:
+        def unescape(match: re.Match[str]) -> str:
+            if len(match[1]) > 1:
+                return chr(int(match[1][1:], 16))
+            if match[1] not in _ESCAPED:
+                raise self.error(f"unknown escape {match[0]!r} in a string")
+            return _ESCAPED[match[1]]
+
+        text = _ESCAPE.sub(unescape, self.peek()[1:-1])
+        self.at += 1
+        return text
+
+    def _bracketed(self) -> Any:
+        items = self._items(")")
+        return items[0] if len(items) == 1 and self.items[self.at - 2] != "," else tuple(items)
+
+    def _list(self) -> list[Any]:
+        return self._items("]")
+
+    def _named_list(self) -> list[Any]:
+        self.expect("[")
+        return self._items("]")
+
+    def _named_tuple(self) -> tuple[Any, ...]:
+        self.expect("(")
+        return tuple(self._items(")"))
+
+    def _slice(self) -> slice:
+        return slice(*self._call_items("slice", 1, 3))
+
+    def _complex(self) -> complex:
+        parts = self._call_items("complex", 2, 2)
+        if any(type(part) not in (int, float) for part in parts):
+            raise SpecError("complex takes two real numbers")
+        return complex(*parts)
+
+    def _dtype(self, name: str, at: int) -> DType:
+        if name not in DTYPES:
+            raise self.error(unknown("dtype", name, DTYPES), at)
+        return DTYPES[name]
+
+    def _qualified_dtype(self) -> DType:
+        self.expect(".")
+        return self._dtype(self.name("a dtype"), self.at - 1)
+
+    def _wrapped_dtype(self) -> DType:
+        """`Dtype(int64)`, `VarType(float32)`, `type(numpy.float32)` or `type(bool)`."""
+        self.expect("(")
+        if self.accept("numpy"):
+            self.expect(".")
+        name = self.name("a dtype")
+        dtype = self._dtype(_PYTHON_TYPES.get(name, name), self.at - 1)
+        self.expect(")")
+        return dtype
+
+    def _device(self) -> Device:
+        self.expect(".")
+        name = self.name("cpu or cuda")
+        if name not in ("cpu", "cuda"):
+            raise self.error(unknown("device", name, ["cpu", "cuda"]), self.at - 1)
+        return getattr(Device, name)(*self._call_items(f"Device.{name}", 0, 1))
+
+    def _tensor(self) -> TensorSpec:
+        if self.peek() == "(":
+            start = self.at
+            shape, name = self._call_items("Tensor", 2, 2)
+            return TensorSpec.of(self._dtype(str(name), start), shape)
+        self.saw_spec = True
+        dtype = self._qualified_dtype()
+        args, kwargs = self.arguments()
+        if len(args) + len(kwargs) != 1 or (kwargs and "shape" not in kwargs):
+            raise SpecError(f"Tensor.{dtype.name} takes one shape, as in Tensor.{dtype.name}((2, 3))")
+        spec = TensorSpec.of(dtype, args[0] if args else kwargs["shape"])
+        while self.accept("."):
+            spec = self._modified(spec)
+        return spec
+
+    def _modified(self, spec: TensorSpec) -> TensorSpec:
+        start = self.at
+        method = self.name("stats, values or state").removeprefix("with_")
+        if method not in ("stats", "values", "state"):
+            raise self.error(unknown("tensor method", method, ["stats", "values", "state"]), start)
+        args, kwargs = self.arguments()
+        try:
+            if method == "values":
+                if kwargs or len(args) != 1:
+                    raise SpecError("values takes one list of elements, or one element to fill with")
+                return spec.with_values(args[0])
+            if args:
+                raise SpecError(f"{method} takes only keyword arguments")
+            return getattr(spec, method)(**kwargs)
+        except SpecError as error:
+            raise self.error(str(error), start) from None
+
+
+_FORMS: dict[str, Callable[[ValueParser], Any]] = {
+    "(": ValueParser._bracketed,
+    "[": ValueParser._list,
+    "Tensor": ValueParser._tensor,
+    "Device": ValueParser._device,
+    "slice": ValueParser._slice,
+    "complex": ValueParser._complex,
+    "paddle": ValueParser._qualified_dtype,
+    "list": ValueParser._named_list,
+    "tuple": ValueParser._named_tuple,
+    "Dtype": ValueParser._wrapped_dtype,
+    "VarType": ValueParser._wrapped_dtype,
+    "type": ValueParser._wrapped_dtype,
+}

@@ -1,0 +1,110 @@
+"""What each op's parameters are, which inputs are valid for it, and how each framework computes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from framework_workers.spec.errors import unknown
+from framework_workers.spec.operation import Mapping
+from framework_workers.spec.signature import BindError
+from pytest_tensorspec.cases.model import Case, CaseError
+from pytest_tensorspec.cases.toml_tables import ConfigError, check_table, load_toml, strings
+from pytest_tensorspec.catalog.domains import with_domains
+from pytest_tensorspec.catalog.entry import ENTRY_KEYS, Op, build_op, paddle_call
+
+CATALOG_VERSION = 1
+_HERE = Path(__file__).parent
+_NOT_INHERITED = ("also", "like")
+
+
+@cache
+def paddle_operations() -> frozenset[str]:
+    lines = (_HERE / "paddle_operations.txt").read_text().splitlines()
+    return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
+
+
+class Catalog:
+    """The built-in families, then the user's files, whose entries add to ours or replace them."""
+
+    def __init__(self, user_files: Sequence[Path] = ()) -> None:
+        self._entries: dict[str, tuple[dict[str, Any], str, bool]] = {}
+        self._ops: dict[str, Op] = {}
+        for path in sorted((_HERE / "ops").glob("*.toml")):
+            for name, *entry in _read_family(path):
+                if name in self._entries:
+                    raise ConfigError(f"{entry[1]} defines {name} again, after {self._entries[name][1]}")
+                self._entries[name] = tuple(entry)
+        for path in user_files:
+            for name, *entry in _read_family(path, self._entries):
+                self._entries[name] = tuple(entry)
+                self._ops.pop(name, None)
+                self.op(name)  # A user's entry is checked before any case runs.
+
+    def names(self) -> list[str]:
+        return sorted(self._entries)
+
+    def op(self, name: str) -> Op:
+        """Raises CaseError for a name that is no op."""
+        if name not in self._ops:
+            self._ops[name] = self._build(name)
+        return self._ops[name]
+
+    def _build(self, name: str) -> Op:
+        in_paddle = name in paddle_operations()
+        if name in self._entries:
+            entry, where, inplace = self._entries[name]
+            return build_op(name, entry, where, in_paddle=in_paddle, inplace=inplace)
+        if in_paddle:
+            return Op(name, mappings={"paddle": paddle_call(name)})
+        framework, dot, _ = name.partition(".")
+        if dot and framework in ("torch", "jax"):  # The worker decides whether it may be called.
+            elsewhere = Mapping("unsupported", f"{name} is a native call, so every side must be {framework}")
+            return Op(name, mappings={framework: Mapping("native", name), "*": elsewhere})
+        raise CaseError(unknown("op", name, {*self._entries, *paddle_operations()}))
+
+    def check(self, case: Case) -> Op:
+        """The case's op. Raises CaseError where there is none, or the arguments do not bind."""
+        op = self.op(case.op)
+        if op.signature is not None:
+            try:
+                op.signature.bind(case.args, dict(case.kwargs))
+            except BindError as error:
+                raise CaseError(f"{case.op} {error}", len(case.op) + 1) from None
+        return op
+
+    def complete(self, case: Case) -> Case:
+        """The checked case. A traced one gets its op's input domains, so that its text decides its data."""
+        op = self.check(case)
+        return with_domains(case, op) if case.traced else case
+
+
+def _read_family(path: Path, earlier: dict[str, Any] | None = None) -> Iterator[Any]:
+    """Each name that a file defines, with its entry, where that stands, and whether it is an in-place form."""
+    tables = load_toml(path)
+    if (version := tables.pop("version", CATALOG_VERSION)) != CATALOG_VERSION:
+        raise ConfigError(f"{path} is of version {version!r}, and this release reads {CATALOG_VERSION}")
+    entries = {name: found[0] for name, found in (earlier or {}).items()}
+    for name, table in tables.items():
+        where = f"{path if earlier else path.name}, [{name}]"
+        entry = check_table(table, ENTRY_KEYS, where)
+        if "like" in entry:
+            if entry["like"] not in entries:
+                raise ConfigError(f"{where}: {unknown('earlier entry', entry['like'], entries)}")
+            entry = {k: v for k, v in entries[entry["like"]].items() if k not in _NOT_INHERITED} | entry
+        entries[name] = entry
+        if not name.startswith("_"):
+            for spelling, inplace in _spellings(name, entry, where).items():
+                if spelling == name or spelling not in tables:
+                    yield spelling, entry, where, inplace
+
+
+def _spellings(name: str, entry: dict[str, Any], where: str) -> dict[str, bool]:
+    """An entry's names. Those that `method` and `inplace` imply count only where Paddle has them."""
+    names = [name, *strings(entry.get("also", []), f"{where}: also")]
+    methods = [f"Tensor.{each.rpartition('.')[2]}" for each in names] if entry.get("method") else []
+    inplace = [f"{each}_" for each in (*names, *methods)] if entry.get("inplace") else []
+    implied = {each: each in inplace for each in (*methods, *inplace) if each in paddle_operations()}
+    return dict.fromkeys(names, False) | implied

@@ -1,0 +1,84 @@
+"""Input domains: the stats that make a traced line's tensors valid for its op.
+
+A domain is a table of stats, or of `values`, or names a `rule`: a function in one of the modules here, which
+takes the argument, all the call's arguments by name, and the table's other keys, and returns the argument.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from framework_workers.spec import SpecError, TensorSpec
+from framework_workers.spec.nests import map_specs, specs_in
+from framework_workers.spec.signature import NO_GRADIENT, Signature
+from framework_workers.spec.stats import STATS_BY_KIND, stat_types
+from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.catalog.entry import Op
+
+Arguments = dict[str, Any]
+STAT_NAMES = frozenset(name for cls in STATS_BY_KIND.values() for name in stat_types(cls))
+_ODD_LINE = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+"""What a rule raises for arguments that no values could make valid. The frameworks then judge the line."""
+
+
+def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
+    """Make a rule for one spec apply to every tensor in an argument."""
+
+    @functools.wraps(rule)
+    def for_argument(value: Any, call: Arguments, **options: Any) -> Any:
+        return map_specs(lambda spec: rule(spec, call, **options), value)
+
+    return for_argument
+
+
+def find_rule(name: str) -> Callable[..., Any]:
+    module, _, function = name.rpartition(".")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+
+
+def constrained(spec: TensorSpec, stats: dict[str, Any]) -> TensorSpec:
+    """The spec with those of the stats that its kind has, so that one table serves every dtype."""
+    own = {name: value for name, value in stats.items() if name in stat_types(type(spec.constraints))}
+    if "low" in own and spec.dtype.kind == "int":
+        own["low"] = max(own["low"], spec.dtype.lowest)
+    if "high" in own and spec.dtype.kind == "int":
+        own["high"] = min(own["high"], spec.dtype.highest + 1)
+    return spec.with_stats(**own) if own and spec.elements is None else spec
+
+
+def _within(value: Any, call: Arguments, domain: dict[str, Any]) -> Any:
+    options = {key: item for key, item in domain.items() if key not in STAT_NAMES and key != "rule"}
+    if "rule" in domain:
+        rule = find_rule(domain["rule"])
+        with contextlib.suppress(*_ODD_LINE):
+            value = rule(value, call, **options)
+    with contextlib.suppress(SpecError):
+        if "rule" not in domain and "values" in domain:
+            return map_specs(lambda spec: spec.with_values(domain["values"]), value)
+        value = map_specs(lambda spec: constrained(spec, domain), value)
+    return value
+
+
+def _wanting_gradient(spec: TensorSpec) -> TensorSpec:
+    return replace(spec, need_grad=True) if spec.dtype.inexact and spec.dtype.itemsize > 1 else spec
+
+
+def with_domains(case: Case, op: Op) -> Case:
+    kwargs = dict(case.kwargs)
+    signature = op.signature or Signature.accepting(case.args, kwargs)
+    call = signature.with_defaults(signature.bind(case.args, kwargs))
+    for name, domain in op.domain.items():
+        if specs_in(call[name]):
+            call[name] = _within(call[name], call, domain)
+    if op.gradient:
+        for name, parameter in signature.parameters.items():
+            if NO_GRADIENT.isdisjoint(parameter.roles) and name != "out":
+                call[name] = map_specs(_wanting_gradient, call[name])
+    args, kwargs = signature.unbind(call, case.args, kwargs)
+    completed = Case(case.op, tuple(args), tuple(kwargs.items()))
+    return replace(completed, imported=completed.tensors != case.tensors)

@@ -1,0 +1,38 @@
+"""The `tensorspec` command."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from framework_workers.spec import TensorspecError
+from pytest_tensorspec.cli import files, running, targets
+from pytest_tensorspec.report.text import inert
+
+app = typer.Typer(
+    help="Check deep-learning operators across frameworks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    running.run,
+    files.pack,
+    files.unpack,
+    files.check,
+    targets.ops,
+    targets.setup,
+    targets.doctor,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    """Exit 0 on success, 1 where a check fails, and 2 on bad input."""
+    try:
+        app()
+    except TensorspecError as error:
+        print(f"error: {inert(str(error))}", file=sys.stderr)
+        sys.exit(2)

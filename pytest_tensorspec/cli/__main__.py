@@ -1,0 +1,3 @@
+from pytest_tensorspec.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Decides what measurements mean: tolerances, predicates, blame and known differences."""

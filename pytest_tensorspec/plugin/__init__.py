@@ -1,0 +1,104 @@
+"""pytest's entry point. Until a case file or the fixture is used, nothing but pytest is imported."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_tensorspec.plugin.session import CaseSession
+    from pytest_tensorspec.report.comparator import TensorComparator
+
+_OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
+    "": (
+        "PATH",
+        "a .tscase file, a text file of cases, or a folder of them (repeatable)",
+        {"action": "append"},
+    ),
+    "-target": ("SPEC", "what is under test: NAME[,key=value...] (repeatable)", {"action": "append"}),
+    "-reference": ("SPEC", "what it is held against; 'none' only runs the target", {}),
+    "-arbiter": ("SPEC", "a third opinion, asked on a mismatch", {}),
+    "-seed": ("N", "decides the data (default 0)", {"type": int}),
+    "-timeout": ("SECONDS", "for one run of one case in one worker (default 120)", {"type": float}),
+    "-log": ("FILE", "write JSON Lines", {}),
+    "-resume": (None, "skip what the log already holds, and append", {}),
+    "-threshold": (
+        "RULE",
+        "a float, for rel <= float, or 'REGEX: PREDICATE' (repeatable)",
+        {"action": "append"},
+    ),
+    "-known": ("FILE", "a known-differences file (repeatable)", {"action": "append"}),
+    "-op": ("REGEX", "only the ops that match", {}),
+    "-shard": ("I/N", "only the I-th of N shards, counted from 1", {}),
+    "-sample": ("N", "only N cases, seeded and spread over ops", {"type": int}),
+    "-repeat": (None, "run the target twice, and want the same bits", {}),
+    "-memory-budget": ("SIZE", "skip cases that need more, as in 8G (default: 80%% of memory)", {}),
+    "-no-install": (None, "never build a venv", {}),
+}
+_SESSION = pytest.StashKey["CaseSession"]()
+_CASE_NODE = re.compile(r"(.+?)::[\w.]+-[0-9a-f]{16}(-[0-9a-f]+)?(\[.*\])?")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tensorspec", "checking operators across frameworks")
+    for suffix, (metavar, text, more) in _OPTIONS.items():
+        form = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
+        group.addoption(f"--tscase{suffix}", help=text, **form, **more)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Given case files and no other paths, pytest must not import the conftest of the repo's own tests."""
+    known = early_config.known_args_namespace
+    known.file_or_dir = [*known.file_or_dir, *(getattr(known, "tscase", None) or ())]
+
+
+def _session(config: pytest.Config) -> CaseSession:
+    if _SESSION not in config.stash:
+        from pytest_tensorspec.plugin.session import CaseSession
+
+        config.stash[_SESSION] = CaseSession(config)
+    return config.stash[_SESSION]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "tscase: an item made from a case file")
+    used = any(config.getoption(f"--tscase{suffix}") is not None for suffix in _OPTIONS)
+    by_node_id = [match[1] for argument in config.args if (match := _CASE_NODE.fullmatch(argument))]
+    by_node_id = [file for file in by_node_id if os.path.isfile(file) and not file.endswith(".py")]
+    if (used or by_node_id) and not config.option.help:
+        _session(config).take_arguments(by_node_id)
+    elif getattr(config.option, "tx", None):
+        config.pluginmanager.register(_Lookout(config))
+
+
+class _Lookout:
+    """xdist's controller collects nothing, so it learns of `.tscase` files in a folder from its workers."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if any(".tscase::" in each for each in ids):
+            _session(self.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
+    collectors = yield
+    session = parent.config.stash.get(_SESSION, None)
+    if file_path.suffix == ".tscase" or (session and file_path in session.files):
+        return [_session(parent.config).collector(file_path, parent)]  # Alone: doctest claims .txt files too.
+    return collectors
+
+
+@pytest.fixture(scope="session")
+def tensor_comparator(pytestconfig: pytest.Config) -> TensorComparator:
+    """Compares tensors of any framework by the built-in rule. Every case of a case file runs through it."""
+    return _session(pytestconfig).comparator

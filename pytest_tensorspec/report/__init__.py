@@ -1,0 +1,1 @@
+"""Records of results, and their forms: terminal text, JSON Lines and rerun commands."""

@@ -1,0 +1,1 @@
+"""Targets, their environments and workers, and the comparator that drives them."""

@@ -1,0 +1,86 @@
+"""One case on its sides' workers: the judge's `Bench`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from framework_workers.datagen.storage import storage_of
+from framework_workers.messages import Output, Reply, frame
+from framework_workers.metrics import Stored
+from framework_workers.spec import DTYPES
+from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.judge.bench import SIDES
+from pytest_tensorspec.runtime.host import HostMeasurements
+from pytest_tensorspec.runtime.targets import Target
+from pytest_tensorspec.runtime.worker import Request, Worker
+
+
+class CaseBench(HostMeasurements):
+    """Making one sets the target and the reference to work."""
+
+    def __init__(
+        self,
+        case: Case,
+        case_id: str,
+        op: Op,
+        seed: int,
+        targets: dict[str, Target],
+        workers: dict[str, Worker],
+        arena: int,
+    ) -> None:
+        self.case_id, self.op, self.targets, self.workers, self.arena = case_id, op, targets, workers, arena
+        self.names = {side: target.name for side, target in targets.items()}
+        self._call = (case.op, case.args, dict(case.kwargs), f"{seed}/{case_id}")
+        self._requests: dict[tuple[Any, ...], Request] = {}
+        self._owners: dict[int, Worker] = {}
+        for worker in workers.values():
+            worker.arenas[arena].clear()
+        message = self._message("plain", {}, 0)
+        for side in SIDES:
+            if side in targets:
+                self._requests[side, "plain"] = self._submit(side, message)
+
+    def _message(self, study: str, options: dict[str, Any], offset: int) -> bytes:
+        return frame(
+            (
+                "run",
+                {
+                    "call": self._call,
+                    "arena": self.arena,
+                    "offset": offset,
+                    "study": study,
+                    "options": options,
+                },
+            )
+        )
+
+    def _submit(self, side: str, message: bytes) -> Request:
+        target = self.targets[side]
+        return self.workers[side].submit(
+            Request(message, self.case_id, self.op.operation(target.name, target.framework))
+        )
+
+    def run(self, side: str, study: str = "plain", **options: Any) -> Reply:
+        key, worker = (side, study, *options.values()), self.workers[side]
+        arena = worker.arenas[self.arena]
+        if key not in self._requests:
+            self._requests[key] = self._submit(side, self._message(study, options, arena.end))
+        reply = worker.wait(self._requests[key])
+        arena.end = max(arena.end, reply.end)
+        for output in reply.outputs:
+            self._owners[id(output)] = worker
+        return reply
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(request.note for request in self._requests.values() if request.note)
+
+    def stored(self, output: Output) -> Stored:
+        dtype, arena = DTYPES[output.stored_as], self._owners[id(output)].arenas[self.arena]
+        return Stored(arena.view(output.offset, storage_of(dtype), output.shape), dtype)
+
+    def independent(self, first: str, second: str) -> bool:
+        one, other = self.targets[first], self.targets[second]
+        kinds = {self.op.mapping(target.name, target.framework).kind for target in (one, other)}
+        return one.framework != other.framework and kinds != {"formula"}

@@ -1,0 +1,27 @@
+"""The measuring half of a `Bench`, for results that lie in host memory."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from framework_workers import metrics
+from framework_workers.datagen.storage import decode
+from framework_workers.messages import Output
+from framework_workers.metrics import Location, Metrics, Stored
+
+
+class HostMeasurements(ABC):
+    @abstractmethod
+    def stored(self, output: Output) -> Stored: ...
+
+    def measure(self, a: Output, b: Output, rtol: float) -> Metrics:
+        return metrics.measure(self.stored(a), self.stored(b), rtol)
+
+    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location:
+        return metrics.locate(self.stored(a), self.stored(b), rtol, atol)
+
+    def values(self, output: Output) -> np.ndarray:
+        stored = self.stored(output)
+        return decode(stored.array, stored.dtype).copy()

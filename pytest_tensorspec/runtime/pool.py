@@ -1,0 +1,42 @@
+"""This process's workers, started when they are first needed."""
+
+from __future__ import annotations
+
+from pytest_tensorspec.runtime.environments import find_interpreter
+from pytest_tensorspec.runtime.installer import Progress
+from pytest_tensorspec.runtime.settings import Settings, Sides
+from pytest_tensorspec.runtime.supervisor import Supervisor
+from pytest_tensorspec.runtime.targets import Target
+from pytest_tensorspec.runtime.worker import Worker
+
+
+class Pool:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self.settings, self.progress = settings, progress
+        self._workers: dict[tuple[Target, int], Worker] = {}
+
+    def worker(self, target: Target, copy: int = 0) -> Worker:
+        """Where one target plays two roles, each has a `copy` of its own."""
+        if (target, copy) not in self._workers:
+            interpreter = find_interpreter(target, self.settings, self.progress)
+            self._workers[target, copy] = Worker(
+                lambda: Supervisor(target, interpreter, self.settings), self.settings.timeout
+            )
+        return self._workers[target, copy]
+
+    def workers(self, sides: Sides) -> dict[str, Worker]:
+        roles = sides.by_role()
+        targets = list(roles.values())
+        return {
+            role: self.worker(roles[role], targets[:at].count(targets[at])) for at, role in enumerate(roles)
+        }
+
+    def prepare(self, sides: Sides) -> None:
+        """Build the venvs that are missing, and start nothing."""
+        for target in sides.by_role().values():
+            find_interpreter(target, self.settings, self.progress)
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+        self._workers.clear()

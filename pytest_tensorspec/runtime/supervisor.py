@@ -1,0 +1,121 @@
+"""The plugin's hold on a framework's interpreter: starting it, and having it fork and end workers."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+import framework_workers.launch
+from framework_workers.messages import Channel
+from framework_workers.transport.arena import nameless_file
+from pytest_tensorspec.runtime.environments import Interpreter, StartupError
+from pytest_tensorspec.runtime.settings import Settings
+from pytest_tensorspec.runtime.targets import BACKENDS, Target, installed_backends
+
+STARTUP_SECONDS = 600.0
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class Supervisor:
+    """It starts at once and imports in the background, so that all frameworks import at the same time."""
+
+    def __init__(self, target: Target, interpreter: Interpreter, settings: Settings) -> None:
+        self.target, self.interpreter = target, interpreter
+        self._ready = False
+        self._output = nameless_file("tensorspec-output")
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        ours.settimeout(STARTUP_SECONDS)
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    [interpreter.path, framework_workers.launch.__file__, str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._output,
+                    stderr=self._output,
+                    pass_fds=[theirs.fileno()],
+                    env=_environment(target),
+                    start_new_session=True,  # Ctrl-C reaches pytest alone, which then ends the group.
+                )
+        except OSError as error:
+            ours.close()
+            os.close(self._output)
+            raise self.cannot_start(error.strerror or str(error)) from None
+        with contextlib.suppress(OSError):
+            self._channel.send(_worker_settings(target, settings))
+
+    def cannot_start(self, cause: str) -> StartupError:
+        target, venv = self.target, self.interpreter.venv
+        if f"no device {target.device}" in cause:
+            remedy = "Use a machine and a build that have that device, or device=cpu."
+        elif venv:
+            remedy = f"If the venv is damaged, delete {venv}; it is then built again."
+        else:
+            remedy = (
+                f"It must be Python 3.10 or newer, with {target.framework} and numpy. Install them there, "
+                f"or name another interpreter with {target.name},python=PATH."
+            )
+        return StartupError(
+            f"cannot start {target.label} with {self.interpreter.path}: {cause.strip()}\n{remedy}"
+        )
+
+    def fork(self, descriptors: Sequence[int]) -> None:
+        """Start a worker. Raises OSError where the supervisor has died since it was ready."""
+        if not self._ready:
+            try:
+                self._channel.receive()
+            except (EOFError, TimeoutError, ValueError) as error:
+                silent = (
+                    "it did not answer in time"
+                    if isinstance(error, TimeoutError)
+                    else "it ended without a word; is it Python?"
+                )
+                size = os.fstat(self._output).st_size
+                printed = os.pread(self._output, 2000, max(size - 2000, 0)).decode(errors="replace")
+                raise self.cannot_start(printed.strip() or silent) from None
+            self._ready = True
+        socket.send_fds(self._channel.socket, [b"f"], descriptors)
+
+    def end_worker(self) -> tuple[int, str] | None:
+        """The worker's exit status and the end of its output, or None where the supervisor is gone too."""
+        try:
+            self._channel.socket.send(b"e")
+            ending = self._channel.receive()
+        except (EOFError, OSError):
+            return None
+        return ending["status"], ending["output"]
+
+    def close(self) -> None:
+        self._channel.close()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        os.close(self._output)
+
+
+def _environment(target: Target) -> dict[str, str]:
+    env = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(target.threads))
+    env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    env.setdefault("GLOG_minloglevel", "2")
+    return env | {"PYTHONUNBUFFERED": "1"} | dict(target.env)
+
+
+def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
+    backend, location = BACKENDS.get(target.framework), None
+    if backend is None:
+        backend = installed_backends()[target.framework]
+        found = importlib.util.find_spec(backend.partition(":")[0].partition(".")[0])
+        location = found and found.origin
+    return {
+        "backend": backend,
+        "backend_location": location,
+        "adapter_paths": list(map(str, settings.adapters)),
+        "staged": target.staged is not False,
+        **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads")},
+    }

@@ -1,0 +1,150 @@
+"""One target's worker: requests go in order, and one that kills or stalls it fails alone."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import socket
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from framework_workers.messages import Channel, Failure, Reply, frame
+from framework_workers.spec.operation import Operation
+from framework_workers.transport.arena import Arena, nameless_file
+from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
+
+ARENAS = 2
+"""One case is judged while the next is already running."""
+
+
+@dataclass(eq=False, slots=True)
+class Request:
+    message: bytes
+    subject: str
+    """The id of the case."""
+    operation: Operation | None = None
+    retry: bool = True
+    """Whether it can be put to a fresh worker."""
+    reply: Reply | None = None
+    note: str = ""
+
+
+class Worker:
+    def __init__(self, start: Callable[[], Supervisor], timeout: float) -> None:
+        self._start, self.timeout = start, timeout
+        self.supervisor = start()
+        self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(ARENAS)]
+        self.info: dict[str, Any] = {}
+        self._channel: Channel | None = None
+        self._pending: deque[Request] = deque()
+        self._defined: set[str] = set()
+        self._previous: str | None = None
+        """The case that this process answered last."""
+
+    def connect(self) -> Channel:
+        """Raises StartupError where the target cannot run at all."""
+        attempts = 3 if self.info else 1  # One that has run before may just have been killed while starting.
+        while self._channel is None:
+            attempts -= 1
+            ours, theirs = socket.socketpair()
+            ours.settimeout(STARTUP_SECONDS)
+            self._channel = channel = Channel(ours)
+            try:
+                with theirs:
+                    self.supervisor.fork([theirs.fileno(), *(arena.descriptor for arena in self.arenas)])
+                self.info = channel.receive()
+                ours.settimeout(self.timeout)
+            except (EOFError, OSError):
+                status, output = self._end()
+                if not attempts and (self.info or status != -signal.SIGKILL):
+                    raise self.supervisor.cannot_start(output[-2000:] or f"it {_ending(status)}") from None
+                attempts = attempts or 1
+            except BaseException:
+                self._channel = None
+                channel.close()
+                raise
+        return self._channel
+
+    def submit(self, request: Request) -> Request:
+        self._send(request)
+        self._pending.append(request)
+        return request
+
+    def _send(self, request: Request) -> None:
+        channel, message, operation = self.connect(), request.message, request.operation
+        if operation and operation.name not in self._defined:
+            self._defined.add(operation.name)
+            message = frame(("define", operation)) + message
+        with contextlib.suppress(OSError):  # A death shows when the reply is read.
+            channel.socket.sendall(message)
+
+    def wait(self, request: Request) -> Reply:
+        while request.reply is None:
+            self._receive()
+        return request.reply
+
+    def _receive(self) -> None:
+        request = self._pending[0]
+        try:
+            reply = self.connect().receive()
+        except TimeoutError:
+            failure = Failure("timeout", f"gave no answer in {self.timeout:g} s", detail=self._end()[1])
+            request.reply = Reply(failure=failure)
+        except (EOFError, ValueError):
+            self._after_death(request)
+        else:
+            request.reply, self._previous = reply, request.subject
+            if not reply.must_restart:
+                self._pending.popleft()
+                return
+            self._end()
+        if request.reply is not None:
+            self._pending.popleft()
+        for waiting in self._pending:
+            self._send(waiting)
+
+    def _after_death(self, request: Request) -> None:
+        previous, (status, output) = self._previous, self._end()
+        ending = _ending(status)
+        if request.retry and not request.note and (previous or status == -signal.SIGKILL):
+            request.note = (
+                f"{self.supervisor.target.name} {ending}, but ran the case in a fresh worker, so the cause lies "
+                f"outside it: memory that an earlier case corrupted (the last was {previous}), or a kill"
+            )
+            return
+        where = (
+            "again in a fresh worker"
+            if request.note
+            else "in a fresh worker"
+            if not previous
+            else "while comparing"
+        )
+        request.note = ""
+        request.reply = Reply(failure=Failure("crash", f"{ending}, {where}", detail=output))
+
+    def _end(self) -> tuple[int, str]:
+        ending = self.supervisor.end_worker()
+        if self._channel:
+            self._channel.close()
+        self._channel, self._previous = None, None
+        self._defined.clear()
+        if ending is None:
+            self.supervisor.close()
+            self.supervisor = self._start()
+        return ending or (-signal.SIGKILL, "")
+
+    def close(self) -> None:
+        self.supervisor.close()
+        if self._channel:
+            self._channel.close()
+        for arena in self.arenas:
+            arena.close()
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name if -status in tuple(signal.Signals) else f"signal {-status}"
+    return f"died of {name}" + " (as when memory runs out)" * (name == "SIGKILL")
