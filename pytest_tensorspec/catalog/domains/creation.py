@@ -1,0 +1,30 @@
+"""Rules for ranges, so that they are neither empty nor huge."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from framework_workers.backends.conventions import number
+from framework_workers.spec import TensorSpec
+from pytest_tensorspec.catalog.domains import Arguments, each_tensor
+from pytest_tensorspec.catalog.domains.common import known
+
+_SPAN = 11
+
+
+def _span(step: Any) -> int:
+    return _SPAN if isinstance(step, TensorSpec) or step > 0 else -_SPAN
+
+
+@each_tensor
+def range_start(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Without an end, the start serves as one."""
+    end, span = call["end"], _span(call["step"])
+    if end is None:
+        return spec.with_values(span)
+    return spec.with_values(1 if isinstance(end, TensorSpec) else int(end) - span)
+
+
+@each_tensor
+def range_end(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    return spec.with_values(int(number(known(call["start"]))) + _span(call["step"]))
