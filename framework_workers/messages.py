@@ -8,6 +8,7 @@ import struct
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from framework_workers.metrics import Location, Metrics
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
 from framework_workers.spec.operation import Mapping, Operation
 from framework_workers.spec.signature import Parameter
@@ -31,6 +32,17 @@ class Output:
     """Where the bytes lie in the arena, or -1 while they are still on the device."""
     key: int = -1
     """The worker's name for a result that it holds on the device."""
+    exportable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    """How another process reaches a result on the GPU."""
+
+    handle: str
+    offset: int
+    uuid: str
+    copied: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +69,10 @@ class Reply:
     must_restart: bool = False
 
 
-_RECORDS = {cls.__name__: cls for cls in (Failure, Mapping, Operation, Output, Parameter, Reply)}
+_RECORDS = {
+    cls.__name__: cls
+    for cls in (Export, Failure, Location, Mapping, Metrics, Operation, Output, Parameter, Reply)
+}
 _FIELDS = {cls: [each.name for each in fields(cls)] for cls in _RECORDS.values()}
 _PLAIN = frozenset({int, float, str, bool, type(None)})
 

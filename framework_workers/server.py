@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import math
 import os
 import platform
 import traceback
@@ -15,10 +16,14 @@ import numpy as np
 from framework_workers import studies
 from framework_workers.backends import load_backend
 from framework_workers.call import Call, CallFailed
+from framework_workers.datagen.storage import storage_of
 from framework_workers.mappings import Callee
 from framework_workers.messages import Channel, Failure, Output, Reply
-from framework_workers.results import Results
+from framework_workers.results import Value
+from framework_workers.spec import DTYPES, Device
 from framework_workers.transport.arena import Arena
+from framework_workers.transport.cuda_driver import OUT_OF_MEMORY, CudaError, Driver
+from framework_workers.transport.cuda_ipc import DeviceResults
 
 
 class Server:
@@ -28,12 +33,20 @@ class Server:
         np.seterr(all="ignore")
         self.channel = channel
         self.arenas = [Arena(descriptor) for descriptor in arenas]
-        self.backend = load_backend(settings)(settings)
         self.callees: dict[str, Callee] = {}
+        driver = _driver(settings)
+        if driver:
+            settings = settings | {"device": Device.cuda(driver.ordinal)}
+        self.backend: Any = load_backend(settings)(settings)
+        self.on_device = (
+            DeviceResults(self.backend, driver) if driver and hasattr(self.backend, "pointer") else None
+        )
 
     def serve(self) -> None:
-        versions = {"python": platform.python_version(), "numpy": np.__version__}
-        self.channel.send({"pid": os.getpid(), **versions, **self.backend.describe()})
+        info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
+        if self.on_device:
+            info |= {"gpu": self.on_device.driver.uuid, "gpu_compare": self.backend.supports_gpu_compare}
+        self.channel.send(info | self.backend.describe())
         while True:
             try:
                 action, request = self.channel.receive()
@@ -41,19 +54,25 @@ class Server:
                 return
             if action == "define":
                 self.callees[request.name] = Callee(request, self.backend)
-            else:
-                self.channel.send(self._answer(action, request))
+                continue
+            reply = self._answer(action, request)
+            if reply.failure and not self.backend.is_healthy():
+                reply = Reply(failure=replace(reply.failure, stage="forward"), must_restart=True)
+            self.channel.send(reply)
 
     def _answer(self, action: str, request: dict[str, Any]) -> Reply:
         try:
             return getattr(self, f"_{action}")(**request)
         except CallFailed as failed:
-            reply = Reply(failure=failed.failure)
-        except MemoryError as error:
-            reply = Reply(failure=Failure("memory", f"out of memory: {error}"))
+            return Reply(failure=failed.failure)
+        except CudaError as error:
+            return Reply(failure=Failure("memory" if error.code == OUT_OF_MEMORY else "internal", str(error)))
         except Exception as error:
-            reply = Reply(failure=Failure("internal", repr(error), detail=traceback.format_exc()))
-        return replace(reply, must_restart=not self.backend.is_healthy())
+            if isinstance(error, MemoryError) or self.backend.classify(error) == "memory":
+                return Reply(failure=Failure("memory", str(error)[:500]))
+            return Reply(
+                failure=Failure("internal", repr(error)[:2000], detail=traceback.format_exc()[-4000:])
+            )
 
     def _run(
         self, call: tuple[Any, ...], arena: int, offset: int, study: str, options: dict[str, Any]
@@ -62,12 +81,55 @@ class Server:
         results = studies.STUDIES[study](Call(self.callees[op], args, kwargs, key), **options)
         space = self.arenas[arena]
         space.end = offset
-        outputs = tuple(self._published(results, name, space) for name in results.values)
-        must_restart = results.failure is not None and not self.backend.is_healthy()
+        outputs = tuple(self._published(name, value, space) for name, value in results.values.items())
         digests = results.input_digest, results.cotangent_digest
-        return Reply(outputs, results.failure, *digests, results.figures, space.end, must_restart)
+        return Reply(outputs, results.failure, *digests, results.figures, space.end)
 
-    def _published(self, results: Results, name: str, arena: Arena) -> Output:
-        value = results.values[name]
-        offset = arena.write(value.stored(self.backend)) if value.has_data else -1
-        return Output(name, value.dtype.name, value.shape, value.compare, value.stored_as.name, offset)
+    def _published(self, name: str, value: Value, arena: Arena) -> Output:
+        described = name, value.dtype.name, value.shape, value.compare, value.stored_as.name
+        if not value.has_data:
+            return Output(*described)
+        is_tensor = self.on_device and self.backend.is_tensor(value.data) and 0 not in value.shape
+        if is_tensor and (
+            held := self._device.hold(value.data, math.prod(value.shape) * value.dtype.itemsize)
+        ):
+            return Output(*described, -1, *held)
+        return Output(*described, arena.write(value.stored(self.backend)))
+
+    @property
+    def _device(self) -> DeviceResults:
+        assert self.on_device
+        return self.on_device
+
+    def _export(self, key: int) -> Reply:
+        return Reply(figures={"export": self._device.export(key)})
+
+    def _compare(self, how: str, operands: list[Any], limits: list[float]) -> Reply:
+        metrics = self._device.metrics
+        metrics.copied = False
+        found = getattr(metrics, how)(*(self._device.span(*operand) for operand in operands), *limits)
+        return Reply(figures={"found": found, "copied": metrics.copied})
+
+    def _fetch(self, output: Output, arena: int, offset: int) -> Reply:
+        space = self.arenas[arena]
+        space.end = offset
+        self._device.fetch(output.key, space.reserve(storage_of(DTYPES[output.stored_as]), output.shape))
+        return Reply((replace(output, offset=offset),), end=space.end)
+
+    def _close(self) -> Reply:
+        self._device.close()
+        return Reply()
+
+    def _release(self) -> Reply:
+        self._device.release()
+        return Reply()
+
+
+def _driver(settings: dict[str, Any]) -> Driver | None:
+    device: Device = settings["device"]
+    if device.kind == "cpu":
+        return None
+    try:
+        return Driver(device.device_id if settings["turn"] is None else None, settings["turn"] or 0)
+    except CudaError as error:
+        raise SystemExit(f"there is no device {device} here: {error}") from None

@@ -95,6 +95,7 @@ def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]
         status = 0
     except SystemExit as error:
         status = error.code if isinstance(error.code, int) else 1
+        print(error.code if isinstance(error.code, str) else "", end="", file=sys.stderr)
     except BaseException:
         traceback.print_exc()
     finally:

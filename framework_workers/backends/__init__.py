@@ -97,6 +97,29 @@ class Backend(Protocol):
         return True
 
 
+class DeviceBackend(Backend, Protocol):
+    """A backend whose results can stay on the GPU. With `supports_gpu_compare` it also compares them there."""
+
+    dlpack_device: tuple[int, int]
+
+    def contiguous(self, tensor: Any) -> Any:
+        """The tensor, detached and row-major, with any lazy conjugation done. None if it is not on the GPU."""
+        ...
+
+    def pointer(self, tensor: Any) -> int: ...
+
+    def borrow(self, memory: Any) -> Any:
+        """A tensor over an object that has `__dlpack__`."""
+        ...
+
+    def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, compiled if the framework can."""
+        return function
+
+    def trim(self) -> None:
+        """Give the allocator's cache of freed memory back to the driver."""
+
+
 def interleaved(stored: np.ndarray) -> np.ndarray:
     """A buffer whose `[..., ::2]` is `stored`. Zeros lie between, so a kernel that ignores strides is wrong."""
     buffer = np.zeros((*stored.shape[:-1], 2 * stored.shape[-1]), stored.dtype)

@@ -42,13 +42,18 @@ class Arena:
         self._reach(offset + size)
         return self._bytes[offset : offset + size].view(dtype).reshape(shape)
 
+    def reserve(self, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+        """Room for an array, at what was the end."""
+        offset = self.end
+        self.end += -(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+        if self.end > self._bytes.size and self.end > os.fstat(self.descriptor).st_size:
+            os.ftruncate(self.descriptor, max(_KEPT, self.end + self.end // 2))
+        return self.view(offset, dtype, shape)
+
     def write(self, array: np.ndarray) -> int:
         """Append a row-major copy, and return its offset."""
         offset = self.end
-        self.end += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
-        if self.end > self._bytes.size and self.end > os.fstat(self.descriptor).st_size:
-            os.ftruncate(self.descriptor, max(_KEPT, self.end + self.end // 2))
-        self.view(offset, array.dtype, array.shape)[...] = array
+        self.reserve(array.dtype, array.shape)[...] = array
         return offset
 
     def clear(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -53,7 +54,10 @@ def run(
     all_passed = True
     with contextlib.closing(Runner(settings, tell)) as runner:
         for text in case:
-            result = runner.run(Job(read_entry(text), sides))
+            values: list[str] = []
+            result = runner.run(
+                Job(read_entry(text), sides), inspect=None if as_json else partial(_describe, values)
+            )
             record, outcome = result_record(result, settings.seed, options), result.verdict.outcome
             all_passed &= not outcome.fails and not outcome.skips
             if as_json:
@@ -65,12 +69,12 @@ def run(
                 print(headline(record), inert(f"case:  {result.text}"), sep="\n")
                 for tensor in record["tensors"]:
                     print(*tensor_lines(tensor, backend, reference), sep="\n")
-            if result.bench:
-                _show_values(result.bench)
+            for line in values:
+                print(line)
     raise typer.Exit(0 if all_passed else 1)
 
 
-def _show_values(bench: CaseBench) -> None:
+def _describe(lines: list[str], bench: CaseBench) -> None:
     for side in filter(bench.names.__contains__, SIDES):
         for output in bench.run(side).outputs:
             line = f"{bench.names[side]} {output.name}: {output.dtype} {output.shape}"
@@ -80,4 +84,4 @@ def _show_values(bench: CaseBench) -> None:
                 line += " " + np.array2string(
                     bench.values(output).reshape(-1), 200, threshold=16, edgeitems=4, separator=", "
                 )
-            print(line)
+            lines.append(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from dataclasses import replace
 from typing import Annotated
@@ -14,6 +15,7 @@ from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.report.text import inert
+from pytest_tensorspec.runtime.device_bench import HOST
 from pytest_tensorspec.runtime.environments import StartupError, find_interpreter
 from pytest_tensorspec.runtime.runner import Job, Runner
 from pytest_tensorspec.runtime.settings import Settings, Sides, load_settings
@@ -39,29 +41,50 @@ def setup(specs: Specs = None) -> None:
 
 
 def doctor(specs: Specs = None) -> None:
-    """Start each worker, run a small case in it, and report versions and devices."""
-    settings, healthy = load_settings(), True
+    """Start each worker, run a small case in it, and report versions and devices.
+
+    Between targets on a GPU, it also tries a real round trip through CUDA IPC.
+    """
+    settings = load_settings()
+    targets = _targets(specs, settings)
     with contextlib.closing(Runner(settings, tell)) as runner:
-        for target in _targets(specs, settings):
-            try:
-                worker = runner.pool.worker(target)
-                worker.connect()
-                verdict = runner.run(Job(read_entry(_PROBE), Sides(target))).verdict
-            except StartupError as error:
-                healthy = False
-                print(inert(f"{target.label}: FAILED: {error}"))
-                continue
-            healthy &= not verdict.outcome.fails
-            info, interpreter = dict(worker.info), worker.supervisor.interpreter
-            state = f"FAILED: {verdict.reason}" if verdict.outcome.fails else "ok"
-            print(
-                inert(
-                    f"{target.label}: {target.framework} {info.pop('version')} on {info.pop('device')}: {state}"
-                )
-            )
-            print(f"  {interpreter.path} ({interpreter.origin})")
-            print("  " + ", ".join(f"{key} {value}" for key, value in info.items() if key != "pid"))
-    raise typer.Exit(0 if healthy else 1)
+        working = [target for target in targets if _examine(runner, target)]
+        on_gpu = [target for target in working if target.device.kind == "cuda"]
+        pairs = list(itertools.combinations(on_gpu, 2)) or [(target, target) for target in on_gpu]
+        connected = [_round_trip(runner, *pair) for pair in pairs]
+    if not on_gpu:
+        print(
+            "CUDA IPC: not tried; name targets on a GPU, as in: tensorspec doctor torch,device=cuda jax,device=cuda"
+        )
+    raise typer.Exit(0 if working == targets and all(connected) else 1)
+
+
+def _examine(runner: Runner, target: Target) -> bool:
+    try:
+        worker = runner.pool.worker(target)
+        worker.connect()
+        verdict = runner.run(Job(read_entry(_PROBE), Sides(target))).verdict
+    except StartupError as error:
+        print(inert(f"{target.label}: FAILED: {error}"))
+        return False
+    info, interpreter = dict(worker.info), worker.supervisor.interpreter
+    state = f"FAILED: {verdict.reason}" if verdict.outcome.fails else "ok"
+    print(inert(f"{target.label}: {target.framework} {info.pop('version')} on {info.pop('device')}: {state}"))
+    print(f"  {interpreter.path} ({interpreter.origin})")
+    print("  " + ", ".join(f"{key} {value}" for key, value in info.items() if key != "pid"))
+    return not verdict.outcome.fails
+
+
+def _round_trip(runner: Runner, first: Target, second: Target) -> bool:
+    verdict = runner.run(Job(read_entry(_PROBE), Sides(first, second))).verdict
+    route, reason = verdict.route or (HOST, verdict.reason)
+    works = verdict.passed and route != HOST
+    print(
+        inert(
+            f"CUDA IPC between {first.label} and {second.label}: {route if works else 'FAILED'}: {verdict.reason or reason}"
+        )
+    )
+    return works
 
 
 def ops(

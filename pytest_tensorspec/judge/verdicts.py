@@ -71,6 +71,8 @@ class Verdict:
     side: str | None = None
     """`target` or `reference`, where one side raised, died or could not run the case."""
     notes: tuple[str, ...] = ()
+    route: tuple[str, str] | None = None
+    """How results on a GPU were compared, and why so."""
 
     @property
     def passed(self) -> bool:

@@ -38,6 +38,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-sample": ("N", "only N cases, seeded and spread over ops", {"type": int}),
     "-repeat": (None, "run the target twice, and want the same bits", {}),
     "-memory-budget": ("SIZE", "skip cases that need more, as in 8G (default: 80%% of memory)", {}),
+    "-require-device-compare": (None, "fail a case whose GPU results would be compared on the host", {}),
     "-no-install": (None, "never build a venv", {}),
 }
 _SESSION = pytest.StashKey["CaseSession"]()

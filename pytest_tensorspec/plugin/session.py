@@ -50,6 +50,7 @@ class CaseSession:
                 timeout=option.tscase_timeout,
                 repeat=option.tscase_repeat,
                 memory_budget=option.tscase_memory_budget,
+                require_device_compare=option.tscase_require_device_compare,
                 install=False if option.tscase_no_install else None,
             )
             self.selection = Selection.parse(

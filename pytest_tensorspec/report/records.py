@@ -89,6 +89,8 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         "column": result.column,
         "cause": verdict.cause,
         "side": verdict.side,
+        "route": verdict.route and verdict.route[0],
+        "route_reason": verdict.route and verdict.route[1],
         "evidence": list(verdict.evidence),
         "detail": verdict.detail,
         "notes": list(verdict.notes),

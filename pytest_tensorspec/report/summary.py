@@ -23,6 +23,7 @@ class Summary:
         self.with_gradients = self.duplicates = 0
         self.explaining: set[str] = set()
         self.applying: Counter[str] = Counter()
+        self.routes: Counter[str] = Counter()
         self.restarts: list[str] = []
 
     def add(self, record: Record) -> None:
@@ -39,6 +40,8 @@ class Summary:
             self.failures[op, record["target"], outcome, record.get("cause", "") + culprit] += 1
         elif outcome.skips:
             self.skips[f"{outcome}, {record.get('cause', '')}"][op] += 1
+        if "route" in record:
+            self.routes[f"{record['route']} ({record['route_reason']})"] += 1
         self.restarts += [
             f"{record['id']}: {note}" for note in record.get("notes", ()) if "fresh worker" in note
         ]
@@ -55,6 +58,8 @@ class Summary:
         yield f"{self.outcomes.total()} results for {len(self.by_op)} ops: {_counted(self.outcomes)}"
         if self.with_gradients:
             yield f"{self.with_gradients} compared gradients"
+        for route, count in self.routes.most_common(_NOTES):
+            yield inert(f"{count} compared by the route {route}")
         if self.duplicates:
             yield f"{self.duplicates} duplicate(s) ran only once"
         if every_op or len(self.by_op) <= _ROWS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from framework_workers.datagen.storage import storage_of
@@ -11,6 +12,7 @@ from framework_workers.spec import DTYPES
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.judge.bench import SIDES
+from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.host import HostMeasurements
 from pytest_tensorspec.runtime.targets import Target
 from pytest_tensorspec.runtime.worker import Request, Worker
@@ -72,12 +74,19 @@ class CaseBench(HostMeasurements):
             self._owners[id(output)] = worker
         return reply
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(request.note for request in self._requests.values() if request.note)
+    def owner(self, output: Output) -> Worker:
+        return self._owners[id(output)]
+
+    def finish(self, verdict: Verdict) -> Verdict:
+        """The verdict, with what happened on the way to it."""
+        notes = tuple(request.note for request in self._requests.values() if request.note)
+        return replace(verdict, notes=verdict.notes + notes) if notes else verdict
+
+    def release(self) -> None:
+        """Let go of the case's results. In an arena, the next case simply overwrites them."""
 
     def stored(self, output: Output) -> Stored:
-        dtype, arena = DTYPES[output.stored_as], self._owners[id(output)].arenas[self.arena]
+        dtype, arena = DTYPES[output.stored_as], self.owner(output).arenas[self.arena]
         return Stored(arena.view(output.offset, storage_of(dtype), output.shape), dtype)
 
     def independent(self, first: str, second: str) -> bool:

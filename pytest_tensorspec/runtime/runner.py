@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from framework_workers.spec import DTYPES, TensorSpec
@@ -19,6 +21,7 @@ from pytest_tensorspec.judge.tensors import Criteria
 from pytest_tensorspec.judge.verdicts import Outcome, Verdict
 from pytest_tensorspec.runtime import memory
 from pytest_tensorspec.runtime.bench import CaseBench
+from pytest_tensorspec.runtime.device_bench import ComparisonFailed, DeviceBench
 from pytest_tensorspec.runtime.installer import Progress
 from pytest_tensorspec.runtime.pool import Pool
 from pytest_tensorspec.runtime.settings import Settings, Sides
@@ -48,8 +51,6 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     applying: tuple[known.Difference, ...] = ()
     explaining: tuple[known.Difference, ...] = ()
-    bench: CaseBench | None = None
-    """Holds the sides' results, until the runner takes another job."""
 
 
 @dataclass(slots=True)
@@ -86,8 +87,13 @@ class Runner:
             ]
         return self._differences[file]
 
-    def run(self, job: Job, upcoming: Job | None = None) -> Result:
-        """`upcoming` is started before `job` is judged, so the workers are never idle."""
+    def run(
+        self, job: Job, upcoming: Job | None = None, inspect: Callable[[CaseBench], object] | None = None
+    ) -> Result:
+        """`upcoming` is started before `job` is judged, so the workers are never idle.
+
+        `inspect` is called while the sides' results are still there.
+        """
         begun, started, self._ahead = time.perf_counter(), self._ahead, None
         if started is None or started.job is not job:
             if started is not None and started.bench is not None:
@@ -97,10 +103,19 @@ class Runner:
         self._launch(started)
         if upcoming is not None:
             self._ahead = ahead = self._prepare(upcoming)
-            on_cpu = upcoming.sides.target.device.kind == "cpu"
-            if on_cpu and max(started.size, ahead.size) < _AHEAD_BYTES and len(ahead.text) < _AHEAD_TEXT:
+            small = max(started.size, ahead.size) < _AHEAD_BYTES and len(ahead.text) < _AHEAD_TEXT
+            if small and not (job.sides.use_gpu or upcoming.sides.use_gpu):
                 self._launch(ahead)
-        verdict = started.verdict or self._judge(started)
+        verdict, bench = started.verdict, started.bench
+        if bench is not None:
+            try:
+                verdict = bench.finish(self._judge(started, bench))
+                if inspect:
+                    inspect(bench)
+            except ComparisonFailed as failed:
+                verdict = failed.verdict
+            bench.release()
+        assert verdict
         return self._result(started, verdict, time.perf_counter() - begun)
 
     def _prepare(self, job: Job) -> _Started:
@@ -148,14 +163,13 @@ class Runner:
         }
         self._turn = (self._turn + 1) % ARENAS
         workers = self.pool.workers(job.sides)
-        started.bench = CaseBench(
+        bench = partial(DeviceBench, settings=self.settings) if job.sides.use_gpu else CaseBench
+        started.bench = bench(
             started.case, job.entry.id, op, self.settings.seed, targets, workers, self._turn
         )
 
-    def _judge(self, started: _Started) -> Verdict:
-        bench, op, case = started.bench, started.op, started.case
-        assert bench
-        assert op
+    def _judge(self, started: _Started, bench: CaseBench) -> Verdict:
+        op, case = bench.op, started.case
         assert case
         tensors = case.tensors
         amp = next((DTYPES[target.amp] for target in bench.targets.values() if target.amp), None)
@@ -167,7 +181,7 @@ class Runner:
         verdict = judge_case(bench, criteria, viewed=op.view is not None, asks_for_nan=asks_for_nan)
         if self.settings.repeat and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
             verdict = judge_repeat(bench, bench.run(TARGET), bench.run(TARGET, "again")) or verdict
-        return replace(verdict, notes=verdict.notes + bench.notes) if bench.notes else verdict
+        return verdict
 
     def _result(self, started: _Started, verdict: Verdict, seconds: float) -> Result:
         job, bench = started.job, started.bench
@@ -201,7 +215,6 @@ class Runner:
             versions,
             tuple(applying),
             tuple(explaining),
-            bench,
         )
 
     def close(self) -> None:

@@ -36,6 +36,10 @@ class Sides:
     reference: Target | None = None
     arbiter: Target | None = None
 
+    @property
+    def use_gpu(self) -> bool:
+        return any(target.device.kind == "cuda" for target in self.by_role().values())
+
     def by_role(self) -> dict[str, Target]:
         sides = {"target": self.target, "reference": self.reference, "arbiter": self.arbiter}
         return {role: target for role, target in sides.items() if target}
@@ -163,6 +167,8 @@ def load_settings(
         **plain,
     )
     for name in settings.tables:
+        settings.target(name)
+    for name in settings.compare_priority:
         settings.target(name)
     settings.sides(Header())
     return settings

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -52,7 +53,7 @@ class Supervisor:
 
     def cannot_start(self, cause: str) -> StartupError:
         target, venv = self.target, self.interpreter.venv
-        if f"no device {target.device}" in cause:
+        if "no device cuda" in cause:
             remedy = "Use a machine and a build that have that device, or device=cpu."
         elif venv:
             remedy = f"If the venv is damaged, delete {venv}; it is then built again."
@@ -116,6 +117,9 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         "backend": backend,
         "backend_location": location,
         "adapter_paths": list(map(str, settings.adapters)),
+        "turn": None
+        if target.device_is_numbered
+        else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),
         "staged": target.staged is not False,
         **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads")},
     }

@@ -80,6 +80,17 @@ class Worker:
         with contextlib.suppress(OSError):  # A death shows when the reply is read.
             channel.socket.sendall(message)
 
+    def ask(self, action: str, subject: str, **request: Any) -> Reply:
+        """Ask about results that this very process holds."""
+        return self.wait(self.submit(Request(frame((action, request)), subject, retry=False)))
+
+    def restart(self) -> None:
+        self._end()
+
+    @property
+    def is_running(self) -> bool:
+        return self._channel is not None
+
     def wait(self, request: Request) -> Reply:
         while request.reply is None:
             self._receive()

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from framework_workers.backends import Backend, Pullback
+from framework_workers.backends import DeviceBackend, Pullback
 from framework_workers.backends.jax import keys, native
 from framework_workers.backends.jax.namespace import JaxNamespace
 from framework_workers.datagen.storage import storage_of
@@ -27,7 +27,7 @@ _CASES_PER_CACHE = 200
 """Every new shape leaves an executable behind, so the caches are emptied this often."""
 
 
-class JaxBackend(Backend):
+class JaxBackend(DeviceBackend):
     supports_gpu_compare = True
     namespace = JaxNamespace()
 
@@ -45,6 +45,7 @@ class JaxBackend(Backend):
         except (RuntimeError, IndexError) as error:
             raise RuntimeError(f"JAX {jax.__version__} has no device {device} here: {error}") from None
         jax.config.update("jax_default_device", self.device)
+        self.dlpack_device = device.__dlpack_device__()
         compiled = settings["mode"] == "compiled"
         self.staged, self.must_stage = compiled or settings["staged"], compiled
         self.options = _QUICK_COMPILE if self.staged and not compiled and device.kind == "cpu" else {}
@@ -114,6 +115,25 @@ class JaxBackend(Backend):
             return jax.block_until_ready(stage(gradients)(cotangents, *tensors))
 
         return jax.block_until_ready(outputs), pullback
+
+    def contiguous(self, tensor: Any) -> Any:
+        return tensor if tensor.devices() == {self.device} else None
+
+    def pointer(self, tensor: Any) -> int:
+        return tensor.unsafe_buffer_pointer()
+
+    def borrow(self, memory: Any) -> Any:
+        return jnp.from_dlpack(memory)
+
+    def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return jax.jit(function)
+
+    def is_healthy(self) -> bool:
+        try:
+            jax.device_put(np.zeros(1), self.device).block_until_ready()
+        except Exception:
+            return False
+        return True
 
     def classify(self, error: Exception) -> str:
         if "RESOURCE_EXHAUSTED" in str(error):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from framework_workers.backends import Backend, Pullback, interleaved
+from framework_workers.backends import DeviceBackend, Pullback, interleaved
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
 _NO_KERNEL = re.compile(
@@ -20,11 +20,14 @@ _NO_KERNEL = re.compile(
 )
 
 
-class PaddleBackend(Backend):
+class PaddleBackend(DeviceBackend):
+    supports_gpu_compare = True
+    namespace = paddle
+
     def __init__(self, settings: dict[str, Any]) -> None:
         self.device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
-        self.on_gpu = self.device.kind == "cuda"
+        self.on_gpu, self.dlpack_device = self.device.kind == "cuda", self.device.__dlpack_device__()
         if self.on_gpu:
             if (
                 not paddle.is_compiled_with_cuda()
@@ -124,6 +127,18 @@ class PaddleBackend(Backend):
             return gradients
 
         return outputs, pullback
+
+    def contiguous(self, tensor: Any) -> Any:
+        return tensor.detach().contiguous() if tensor.place.is_gpu_place() == self.on_gpu else None
+
+    def pointer(self, tensor: Any) -> int:
+        return tensor.data_ptr()
+
+    def borrow(self, memory: Any) -> Any:
+        return paddle.utils.dlpack.from_dlpack(memory.__dlpack__())
+
+    def trim(self) -> None:
+        paddle.device.cuda.empty_cache()
 
     def _finish(self) -> None:
         if self.on_gpu:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from framework_workers.backends import Backend, Pullback, interleaved
+from framework_workers.backends import DeviceBackend, Pullback, interleaved
 from framework_workers.backends.torch import native
 from framework_workers.backends.torch.namespace import TorchNamespace
 from framework_workers.datagen.storage import is_bits, storage_of
@@ -24,14 +24,14 @@ _NO_KERNEL = re.compile(
 _BITS = {1: torch.uint8, 2: torch.int16}
 
 
-class TorchBackend(Backend):
+class TorchBackend(DeviceBackend):
     supports_gpu_compare = True
     namespace = TorchNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:
         device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
-        self.on_gpu = device.kind == "cuda"
+        self.on_gpu, self.dlpack_device = device.kind == "cuda", device.__dlpack_device__()
         self.device = torch.device(str(device))
         if self.on_gpu:
             if device.device_id >= torch.cuda.device_count():
@@ -126,6 +126,34 @@ class TorchBackend(Backend):
             return list(gradients)
 
         return outputs, pullback
+
+    def contiguous(self, tensor: Any) -> Any:
+        return (
+            tensor.detach().resolve_conj().resolve_neg().contiguous()
+            if tensor.device == self.device
+            else None
+        )
+
+    def pointer(self, tensor: Any) -> int:
+        return tensor.data_ptr()
+
+    def borrow(self, memory: Any) -> Any:
+        return torch.from_dlpack(memory.__dlpack__())
+
+    def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        kernels = [torch.compile(function, dynamic=True)]
+
+        def fused(*tensors: Any) -> Any:
+            try:
+                return kernels[0](*tensors)
+            except torch._dynamo.exc.TorchDynamoException:  # Inductor needs Triton and a C compiler.
+                kernels[0] = function
+                return function(*tensors)
+
+        return fused
+
+    def trim(self) -> None:
+        torch.cuda.empty_cache()
 
     def _finish(self) -> None:
         if self.on_gpu:

@@ -1,0 +1,93 @@
+"""Results that stay on the GPU: holding them, lending them to another worker, and comparing them there.
+
+For each case the plugin has every importer `close` before any exporter may `release`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from framework_workers.backends import DeviceBackend
+from framework_workers.device_metrics import DeviceMetrics, Span
+from framework_workers.messages import Export, Output
+from framework_workers.spec import DTYPES
+from framework_workers.transport.cuda_driver import CudaError, Driver
+
+_TRIM_FROM = 256 << 20
+"""After a case of this size, the framework's cache of freed memory is given back too."""
+
+
+@dataclass(slots=True)
+class _Held:
+    tensor: Any
+    pointer: int
+    size: int
+    copy: int | None = None
+    """A buffer of our own with the same bytes, where the allocator's memory cannot be exported."""
+
+
+class DeviceResults:
+    def __init__(self, backend: DeviceBackend, driver: Driver) -> None:
+        self.backend, self.driver = backend, driver
+        self.metrics = DeviceMetrics(backend, backend.dlpack_device, driver.read)
+        self._keys = itertools.count(os.getpid() << 32)  # A dead worker's keys mean nothing to the next.
+        self._held: dict[int, _Held] = {}
+        self._opened: dict[str, int] = {}
+
+    def hold(self, tensor: Any, size: int) -> tuple[int, bool] | None:
+        """The tensor's key, and whether its memory can be exported. None for one that is not on the GPU."""
+        tensor = self.backend.contiguous(tensor)
+        if tensor is None:
+            return None
+        key = next(self._keys)
+        self._held[key] = held = _Held(tensor, self.backend.pointer(tensor), size)
+        return key, self.driver.can_export(held.pointer)
+
+    def _find(self, key: int) -> _Held:
+        if key not in self._held:
+            raise CudaError("the result was lost when its worker was replaced")
+        self.driver.synchronize()
+        return self._held[key]
+
+    def export(self, key: int) -> Export:
+        held = self._find(key)
+        if held.copy is None and not self.driver.can_export(held.pointer):
+            held.copy = self.driver.allocate(held.size)
+            self.driver.copy(held.copy, held.pointer, held.size)
+            self.driver.synchronize()
+        handle, offset = self.driver.export(held.pointer if held.copy is None else held.copy)
+        return Export(handle.hex(), offset, self.driver.uuid, held.copy is not None)
+
+    def fetch(self, key: int, into: np.ndarray) -> None:
+        held = self._find(key)
+        self.driver.read(into.ctypes.data, held.pointer, held.size)
+
+    def span(self, output: Output, export: Export | None) -> Span:
+        if export is None:
+            pointer = self._find(output.key).pointer
+        elif export.uuid != self.driver.uuid:
+            raise CudaError("the handle belongs to another GPU")
+        else:
+            if export.handle not in self._opened:  # Results may share an allocation, which opens only once.
+                self._opened[export.handle] = self.driver.open(bytes.fromhex(export.handle))
+            pointer = self._opened[export.handle] + export.offset
+        return Span(pointer, math.prod(output.shape), DTYPES[output.stored_as])
+
+    def close(self) -> None:
+        self.driver.synchronize()
+        while self._opened:
+            self.driver.close(self._opened.popitem()[1])
+
+    def release(self) -> None:
+        size = sum(held.size for held in self._held.values())
+        while self._held:
+            if (copy := self._held.popitem()[1].copy) is not None:
+                self.driver.free(copy)
+        if size >= _TRIM_FROM:
+            self.backend.trim()

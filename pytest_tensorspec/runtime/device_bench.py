@@ -1,0 +1,159 @@
+"""A bench whose results stay on the GPU, and which picks the best route to compare each pair."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from framework_workers.datagen.storage import storage_of
+from framework_workers.device_metrics import can_measure
+from framework_workers.messages import Export, Failure, Output, Reply
+from framework_workers.metrics import Location, Metrics, Stored
+from framework_workers.spec import DTYPES
+from pytest_tensorspec.judge.verdicts import Outcome, Verdict
+from pytest_tensorspec.runtime.bench import CaseBench
+from pytest_tensorspec.runtime.settings import Settings
+from pytest_tensorspec.runtime.worker import Worker
+
+ZERO_COPY, DEVICE_COPY, HOST = ROUTES = ("zero-copy", "device-copy", "host")
+"""Best first. A case's route is the worst that any of its tensors took."""
+
+
+class ComparisonFailed(Exception):
+    """Results could not be brought together."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.reason)
+        self.verdict = verdict
+
+
+class _NoIpc(Exception):
+    """The reason why a pair must go through the host."""
+
+
+def _name(worker: Worker) -> str:
+    return worker.supervisor.target.name
+
+
+class DeviceBench(CaseBench):
+    def __init__(self, *arguments: Any, settings: Settings) -> None:
+        super().__init__(*arguments)
+        self.settings = settings
+        self._route: tuple[str, str] | None = None
+        self._exports: dict[int, Export] = {}
+        self._fetched: dict[int, Stored] = {}
+        self._importers: list[Worker] = []
+
+    def _took(self, route: str, reason: str) -> None:
+        if self._route is None or ROUTES.index(route) > ROUTES.index(self._route[0]):
+            self._route = route, reason
+
+    def measure(self, a: Output, b: Output, rtol: float) -> Metrics:
+        return self._on_device("measure", a, b, rtol) or super().measure(a, b, rtol)
+
+    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location:
+        return self._on_device("locate", a, b, rtol, atol) or super().locate(a, b, rtol, atol)
+
+    def _on_device(self, how: str, a: Output, b: Output, *limits: float) -> Any:
+        """What the comparing worker found, or None where the host has to measure."""
+        try:
+            if any("gpu" not in self.owner(each).info for each in (a, b)):
+                raise _NoIpc("the sides are on different devices")
+            if a.key < 0 or b.key < 0:  # Python numbers, empty tensors and views' results were never there.
+                if self.op.view:
+                    self._took(HOST, "the op has several right answers, and its view is computed on the host")
+                return None
+            comparer = self._comparer(a, b)
+            operands = [
+                (each, None if self.owner(each) is comparer else self._export(each)) for each in (a, b)
+            ]
+            if comparer not in self._importers:
+                self._importers.append(comparer)
+            figures = self._ask(comparer, "compare", how=how, operands=operands, limits=list(limits)).figures
+        except _NoIpc as reason:
+            if self.settings.require_device_compare:
+                message = f"comparing on the GPU is required, but {reason}"
+                raise ComparisonFailed(
+                    Verdict(Outcome.ERROR, message, cause="no route on the GPU", route=(HOST, str(reason)))
+                ) from None
+            self._took(HOST, str(reason))
+            return None
+        if copied := [_name(self.owner(each)) for each, export in operands if export and export.copied]:
+            self._took(
+                DEVICE_COPY,
+                f"{copied[0]}'s allocator cannot export its memory; {_name(comparer)} compared a copy",
+            )
+        elif figures["copied"]:
+            self._took(DEVICE_COPY, f"{_name(comparer)} copied the memory when it imported it")
+        else:
+            self._took(ZERO_COPY, f"{_name(comparer)} compared in place")
+        return figures["found"]
+
+    def _comparer(self, a: Output, b: Output) -> Worker:
+        """The worker that needs the fewest copies, and among those the first by priority."""
+        first, second = self.owner(a), self.owner(b)
+        if first.info["gpu"] != second.info["gpu"]:
+            raise _NoIpc("the sides are on different GPUs")
+        if unusable := [each.stored_as for each in (a, b) if not can_measure(DTYPES[each.stored_as])]:
+            raise _NoIpc(f"the frameworks have no arithmetic on {unusable[0]}")
+        able = [worker for worker in (second, first) if worker.info["gpu_compare"]]
+        if not able:
+            raise _NoIpc("neither side's backend can compare on a GPU")
+        priority = [*self.settings.compare_priority, None]
+
+        def cost(worker: Worker) -> tuple[int, int]:
+            target = worker.supervisor.target
+            copies = sum(not each.exportable for each in (a, b) if self.owner(each) is not worker)
+            return copies, next(
+                at for at, name in enumerate(priority) if name in (target.name, target.framework, None)
+            )
+
+        return min(able, key=cost)
+
+    def _export(self, output: Output) -> Export:
+        if output.key not in self._exports:
+            self._exports[output.key] = self._ask(self.owner(output), "export", key=output.key).figures[
+                "export"
+            ]
+        return self._exports[output.key]
+
+    def _ask(self, worker: Worker, action: str, **request: Any) -> Reply:
+        reply = worker.ask(action, self.case_id, **request)
+        if reply.failure is None:
+            return reply
+        if action != "fetch" and worker.is_running:
+            raise _NoIpc(f"{_name(worker)} could not {action}: {reply.failure.message}")
+        raise ComparisonFailed(_lost(worker, reply.failure))
+
+    def stored(self, output: Output) -> Stored:
+        if output.key < 0:
+            return super().stored(output)
+        if output.key not in self._fetched:
+            worker, dtype = self.owner(output), DTYPES[output.stored_as]
+            arena = worker.arenas[self.arena]
+            reply = self._ask(worker, "fetch", output=output, arena=self.arena, offset=arena.end)
+            arena.end = reply.end
+            self._fetched[output.key] = Stored(
+                arena.view(reply.outputs[0].offset, storage_of(dtype), output.shape), dtype
+            )
+        return self._fetched[output.key]
+
+    def finish(self, verdict: Verdict) -> Verdict:
+        return replace(super().finish(verdict), route=verdict.route or self._route)
+
+    def release(self) -> None:
+        """Importers close before exporters free. A worker that can do neither is ended, which does both."""
+        holders = [worker for worker in self.workers.values() if "gpu" in worker.info]
+        for action, workers in (("close", self._importers), ("release", holders)):
+            for worker in workers:
+                if worker.is_running and worker.ask(action, self.case_id).failure and worker.is_running:
+                    worker.restart()
+
+
+def _lost(worker: Worker, failure: Failure) -> Verdict:
+    """Nobody is named as the culprit: the op had already run."""
+    outcome = {"crash": Outcome.CRASH, "timeout": Outcome.TIMEOUT, "memory": Outcome.UNSUPPORTED}.get(
+        failure.kind, Outcome.ERROR
+    )
+    reason = f"results could not be compared on the GPU: {_name(worker)}: {failure.message}"
+    return Verdict(outcome, reason, detail=failure.detail, cause="while comparing on the GPU")
