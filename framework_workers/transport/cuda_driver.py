@@ -62,6 +62,7 @@ class Driver:
         count, device, self._context = c_int(), c_int(), c_void_p()
         self._plain("cuInit", 0)
         self._plain("cuDeviceGetCount", byref(count))
+        self.count = count.value
         self.ordinal = turn % max(count.value, 1) if ordinal is None else ordinal
         if self.ordinal >= count.value:
             raise CudaError(f"{count.value} GPU(s) are visible")

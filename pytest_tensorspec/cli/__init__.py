@@ -7,7 +7,7 @@ import sys
 import typer
 
 from framework_workers.spec import TensorspecError
-from pytest_tensorspec.cli import files, running, targets
+from pytest_tensorspec.cli import compare, files, paddleapitest, running, targets
 from pytest_tensorspec.report.text import inert
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ for command in (
     targets.doctor,
 ):
     app.command()(command)
+_OWN_PARSING = {"ignore_unknown_options": True, "allow_extra_args": True}
+app.command(context_settings=_OWN_PARSING)(compare.compare)
+app.command(context_settings=_OWN_PARSING, add_help_option=False)(paddleapitest.paddleapitest)
 
 
 def main() -> None:

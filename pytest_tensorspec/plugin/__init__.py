@@ -36,6 +36,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-op": ("REGEX", "only the ops that match", {}),
     "-shard": ("I/N", "only the I-th of N shards, counted from 1", {}),
     "-sample": ("N", "only N cases, seeded and spread over ops", {"type": int}),
+    "-group": ("N", "make one item of every N cases, to sweep a large corpus", {"type": int}),
     "-repeat": (None, "run the target twice, and want the same bits", {}),
     "-memory-budget": ("SIZE", "skip cases that need more, as in 8G (default: 80%% of memory)", {}),
     "-require-device-compare": (None, "fail a case whose GPU results would be compared on the host", {}),

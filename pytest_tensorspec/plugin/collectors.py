@@ -16,7 +16,8 @@ from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.render import call_key, id_of_call
 from pytest_tensorspec.cases.selection import Picks
 from pytest_tensorspec.cases.store import PackedFile
-from pytest_tensorspec.plugin.items import CaseItem
+from pytest_tensorspec.plugin.groups import group_items
+from pytest_tensorspec.plugin.items import CaseItem, Item
 from pytest_tensorspec.runtime.runner import Job
 
 if TYPE_CHECKING:
@@ -31,17 +32,19 @@ class Collection:
     def __init__(self, session: CaseSession) -> None:
         self.session = session
         self._first: dict[tuple[str, Any], CaseItem] = {}
-        self._made: dict[str, list[CaseItem]] = {}
+        self._made: dict[str, list[Item]] = {}
 
     def check_size(self, picks: Iterable[Picks]) -> None:
         shard = self.session.selection.shard
         count = sum(len(positions) for each in picks for positions in each.values()) // (
             shard[1] if shard else 1
         )
-        if count > MAX_ITEMS and not any("::" in argument for argument in self.session.config.args):
+        if count // (self.session.config.option.tscase_group or 1) > MAX_ITEMS and not any(
+            "::" in argument for argument in self.session.config.args
+        ):
             raise TensorspecError(
                 f"{count:,} cases are selected, and pytest cannot hold more than {MAX_ITEMS:,} items; "
-                "narrow them with --tscase-op, --tscase-shard or --tscase-sample"
+                "narrow them with --tscase-op, --tscase-shard or --tscase-sample, or use --tscase-group"
             )
 
     def _named_ids(self, path: Path, op: str | None) -> set[str] | None:
@@ -55,9 +58,11 @@ class Collection:
                 ids.add(names[-1])
         return {"-".join(each.split("-")[:2]) for each in ids} or None
 
-    def items(self, collector: pytest.Collector, op: str | None) -> list[CaseItem]:
+    def items(self, collector: pytest.Collector, op: str | None) -> list[Item]:
         if collector.nodeid not in self._made:  # pytest collects a file again for each node id in it.
-            self._made[collector.nodeid] = list(self._items(collector, op))
+            grouped = self.session.config.option.tscase_group
+            made = group_items(self.session, collector, op) if grouped else self._items(collector, op)
+            self._made[collector.nodeid] = list(made)
         return self._made[collector.nodeid]
 
     def _items(self, collector: pytest.Collector, op: str | None) -> Iterator[CaseItem]:
@@ -73,12 +78,9 @@ class Collection:
                     first = self._first.get((job.entry.id, sides))
                 if first:
                     first.duplicates += ((entry.line if first.path == path else None),)
-                elif (
-                    job.entry.id,
-                    sides.target.label,
-                    sides.reference and sides.reference.label,
-                ) not in session.done:
-                    self._first[job.entry.id, sides] = item = CaseItem.of(collector, job, session.execution)
+                elif job.key not in session.done:
+                    item = CaseItem.named(collector, job.entry.id, sides, session.execution)
+                    item.job, self._first[job.entry.id, sides] = job, item
                     yield item
 
     def _distinction(self, entry: Entry) -> str:
@@ -111,6 +113,7 @@ class _Collector(pytest.Collector):
 
 class CaseFile(_Collector, pytest.File):
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        self.add_marker(pytest.mark.tscase)
         source, picks = self.collection.session.source(self.path)
         if isinstance(source, PackedFile):
             return [OpCases.from_parent(self, name=op, collection=self.collection) for op in picks]

@@ -1,11 +1,11 @@
-"""The test item of one case and target, and how its record reaches the report."""
+"""Test items, and how their records reach the report."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pytest
 
@@ -20,8 +20,8 @@ from pytest_tensorspec.runtime.settings import Sides
 if TYPE_CHECKING:
     from pytest_tensorspec.plugin.session import CaseSession
 
-RECORD = "tscase_record"
-"""The report's attribute that holds the record. xdist carries it to the controller."""
+RECORDS = "tscase_records"
+"""The report's attribute that holds the item's records. xdist carries it to the controller."""
 STARTUP_ERROR = "tscase_startup_error"
 
 
@@ -29,24 +29,44 @@ def _case(tensor_comparator: TensorComparator) -> None:
     """Declares the fixtures of every item."""
 
 
-class CaseItem(pytest.Function):
-    job: Job
+class Item(pytest.Function):
     execution: Execution
-    duplicates: tuple[int | None, ...] = ()
-    """The line of each repetition of the case, where that is in the same text file."""
-    record: Record | None = None
+    records: list[Record]
 
     @classmethod
-    def of(cls, parent: pytest.Collector, job: Job, execution: Execution) -> CaseItem:
-        name = f"{job.entry.id}[{job.sides.target.label}]"
-        item = cls.from_parent(parent, name=name, originalname=job.entry.id, callobj=_case)
-        item.job, item.execution = job, execution
-        item.add_marker(pytest.mark.tscase)
+    def named(cls, parent: pytest.Collector, name: str, sides: Sides, execution: Execution) -> Self:
+        item = cls.from_parent(parent, name=f"{name}[{sides.target.label}]", originalname=name, callobj=_case)
+        item.execution = execution
         return item
+
+    def jobs(self) -> list[Job]:
+        raise NotImplementedError
 
     def runtest(self) -> None:
         comparator: Any = self.funcargs["tensor_comparator"]
-        self.record = self.execution.run(self, comparator)
+        self.records = self.execution.run(self.jobs(), comparator)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+class CaseItem(Item):
+    job: Job
+    duplicates: tuple[int | None, ...] = ()
+    """The line of each repetition of the case, where that is in the same text file."""
+
+    def jobs(self) -> list[Job]:
+        return [self.job]
+
+    def runtest(self) -> None:
+        super().runtest()
+        for record in self.records:
+            if self.duplicates:
+                record |= {
+                    "duplicates": len(self.duplicates),
+                    "duplicate_lines": list(filter(None, self.duplicates)),
+                }
+            self.user_properties += properties(record)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, (self.job.entry.line or 1) - 1, self.name
@@ -63,54 +83,63 @@ class Execution:
     def start_early(self, all_sides: Iterable[Sides]) -> None:
         """Let the frameworks import while pytest collects. Under xdist, the controller builds the venvs."""
         option, pool = self.session.config.option, self.session.comparator._runner.pool
+        in_worker, gateways = hasattr(self.session.config, "workerinput"), getattr(option, "tx", None)
         if option.collectonly:
             return
-        controller = bool(getattr(option, "tx", None)) and not hasattr(self.session.config, "workerinput")
-        if controller and not all(each.partition("//")[0].endswith("popen") for each in option.tx):
-            return
-        with contextlib.suppress(*[StartupError] * hasattr(self.session.config, "workerinput")):
-            for sides in all_sides:
-                pool.prepare(sides) if controller else pool.workers(sides)
+        for sides in all_sides:
+            if in_worker:
+                with contextlib.suppress(StartupError):  # The first item meets it again, and reports it.
+                    pool.workers(sides)
+            elif not gateways:
+                pool.workers(sides)
+            elif all(each.endswith("popen") for each in gateways):
+                pool.prepare(sides)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
         self._upcoming = nextitem.job if isinstance(nextitem, CaseItem) else None
 
-    def run(self, item: CaseItem, comparator: TensorComparator) -> Record | None:
-        if self._startup_error:
-            return None
-        try:
-            result = comparator._runner.run(item.job, self._upcoming)
-        except StartupError as error:
-            self._startup_error = inert(str(error))
-            return None
-        record = result_record(result, self.session.settings.seed, self.session.rerun_options)
-        if item.duplicates:
-            record |= {
-                "duplicates": len(item.duplicates),
-                "duplicate_lines": list(filter(None, item.duplicates)),
-            }
-        item.user_properties += _properties(record)
-        return record
+    def run(self, jobs: list[Job], comparator: TensorComparator) -> list[Record]:
+        records = []
+        for job, upcoming in zip(jobs, [*jobs[1:], self._upcoming], strict=False):
+            if self._startup_error:
+                break
+            try:
+                result = comparator._runner.run(job, upcoming)
+            except StartupError as error:
+                self._startup_error = inert(str(error))
+            else:
+                records.append(result_record(result, self.session.settings.seed, self.session.rerun_options))
+        return records
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if isinstance(item, CaseItem) and call.when == "call" and call.excinfo is None:
-            record, item.record = item.record, None
-            if record is None:
+        if isinstance(item, Item) and call.when == "call" and call.excinfo is None:
+            records, item.records = item.records, []
+            setattr(report, RECORDS, records)
+            if self._startup_error:
                 setattr(report, STARTUP_ERROR, self._startup_error)
                 report.outcome, report.longrepr = "failed", self._startup_error
                 item.session.shouldstop = "a worker cannot start"
-            else:
-                apply_record(report, record, item)
+            elif isinstance(item, CaseItem):
+                _apply(report, records[0], item)
+            elif failed := sum(Outcome(record["outcome"]).fails for record in records):
+                report.outcome, report.longrepr = (
+                    "failed",
+                    f"{failed} of its {len(records)} cases failed; each has its own report",
+                )
+            elif all(Outcome(record["outcome"]).skips for record in records):
+                report.outcome, report.longrepr = (
+                    "skipped",
+                    (str(item.path), 1, f"none of its {len(records)} cases got a verdict"),
+                )
         return report
 
 
-def apply_record(report: pytest.TestReport, record: Record, item: CaseItem) -> None:
-    setattr(report, RECORD, record)
+def _apply(report: pytest.TestReport, record: Record, item: CaseItem) -> None:
     outcome = Outcome(record["outcome"])
     if outcome.fails or (outcome is Outcome.KNOWN and item.config.getoption("runxfail", False)):
         report.outcome, report.longrepr = "failed", failure_text(record)
@@ -121,11 +150,12 @@ def apply_record(report: pytest.TestReport, record: Record, item: CaseItem) -> N
         report.outcome, report.longrepr = "skipped", (str(item.path), record["line"] or 1, headline(record))
 
 
-def _properties(record: Record) -> list[tuple[str, object]]:
-    properties: list[tuple[str, object]] = [("case", inert(record["case"])), ("outcome", record["outcome"])]
+def properties(record: Record) -> list[tuple[str, object]]:
+    """What JUnit gets of a record."""
+    found: list[tuple[str, object]] = [("case", inert(record["case"])), ("outcome", record["outcome"])]
     if record["culprit"]:
-        properties.append(("culprit", record["culprit"]))
+        found.append(("culprit", record["culprit"]))
     if measured := [tensor for tensor in record["tensors"] if tensor["rel"] is not None]:
         worst = max(measured, key=lambda tensor: (not tensor["passed"], tensor["rel"]))
-        properties += [("worst_tensor", worst["name"]), ("max_abs", worst["max_abs"]), ("rel", worst["rel"])]
-    return properties
+        found += [("worst_tensor", worst["name"]), ("max_abs", worst["max_abs"]), ("rel", worst["rel"])]
+    return found

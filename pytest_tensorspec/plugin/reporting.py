@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tensorspec.plugin.items import RECORD, STARTUP_ERROR
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR, properties
 from pytest_tensorspec.report.log import Log, LogError, read_results
+from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.summary import Summary
+from pytest_tensorspec.report.text import failure_text
 
 if TYPE_CHECKING:
     from pytest_tensorspec.plugin.session import CaseSession
 
+_FAILURES_SHOWN = 50
 _NARROWING = ("keyword", "markexpr", "lf", "deselect", "tscase_op", "tscase_shard", "tscase_sample")
 
 
@@ -24,8 +28,11 @@ class Reporter:
         self.log: Log | None = None
         self.resumed = 0
         self.stopped = False
+        self._kinds: dict[str, str] = {}
+        """The op and cause of each failed item, by node id."""
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._pytest_session = session
         path, resume = self.session.log_path, bool(self.config.option.tscase_resume)
         if path is None:
             return
@@ -50,15 +57,53 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if message := getattr(report, STARTUP_ERROR, None):
-            pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
-        if record := vars(report).pop(RECORD, None):  # pytest keeps every report to the end.
+        for record in vars(report).pop(RECORDS, ()):  # pytest keeps every report to the end.
             self.summary.add(record)
             try:
                 if self.log:
                     self.log.write("result", record)
             except LogError as error:
                 pytest.exit(f"{error}; make room, then use --tscase-resume", pytest.ExitCode.INTERNAL_ERROR)
+            if Outcome(record["outcome"]).fails:
+                self._failed(report, record)
+        if message := getattr(report, STARTUP_ERROR, None):
+            pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
+
+    def _failed(self, report: pytest.TestReport, record: Record) -> None:
+        if self.config.option.tscase_group:
+            self._kinds[report.nodeid] = "group"
+            name = f"{record['id']}[{record['target']}]"
+            node = f"{report.nodeid.rpartition('::')[0]}::{name}", (report.location[0], None, name)
+            report = pytest.TestReport(
+                *node, {}, "failed", failure_text(record), "call", duration=record["seconds"]
+            )
+            teardown = pytest.TestReport(
+                *node, {}, "passed", None, "teardown", user_properties=properties(record)
+            )
+            self._pytest_session.testscollected += 1
+            for each in (report, teardown):
+                self.config.hook.pytest_runtest_logreport(report=each)
+        self._kinds[report.nodeid] = f"{record['op']} {record.get('cause')}"
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
+    def pytest_terminal_summary_shortened(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """Of many failures, show one of each kind. pytest's own listing takes quadratic time."""
+        failed = terminalreporter.stats.get("failed", [])
+        if len(self._kinds) <= _FAILURES_SHOWN or self.config.option.verbose > 1:
+            return (yield)
+        firsts = {self._kinds[each.nodeid]: each for each in reversed(failed) if each.nodeid in self._kinds}
+        firsts.pop("group", None)
+        shown = {each.nodeid for each in list(firsts.values())[-_FAILURES_SHOWN:]}
+        terminalreporter.stats["failed"] = [
+            e for e in failed if e.nodeid in shown or e.nodeid not in self._kinds
+        ]
+        try:
+            return (yield)
+        finally:
+            terminalreporter.stats["failed"] = failed
+            terminalreporter.line(
+                f"{len(shown)} failed cases are shown, one of a kind; the log, JUnit and -vv have all"
+            )
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.stopped = session.exitstatus > pytest.ExitCode.TESTS_FAILED or bool(

@@ -56,6 +56,8 @@ class CaseSession:
             self.selection = Selection.parse(
                 option.tscase_op, option.tscase_shard, option.tscase_sample, self.settings.seed
             )
+            if option.tscase_group is not None and option.tscase_group < 1:
+                raise TensorspecError(f"--tscase-group takes a number from 1, not {option.tscase_group}")
             if option.tscase_resume and not option.tscase_log:
                 raise TensorspecError("--tscase-resume needs --tscase-log, the log to resume")
         self.log_path = Path(option.tscase_log).absolute() if option.tscase_log else None

@@ -38,6 +38,11 @@ class Job:
     sides: Sides
     file: Path | None = None
 
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        """What a resumed run looks for in the log."""
+        return self.entry.id, self.sides.target.label, self.sides.reference and self.sides.reference.label
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -127,10 +132,9 @@ class Runner:
         except CaseError as error:
             text = render_case(entry.case) if entry.case else entry.text.strip()[:2000]
             place = f"{job.file}:{entry.line}:{error.column}: " if job.file and entry.line else ""
+            cause = "unknown op" if str(error).startswith("unknown op") else "the arguments do not bind"
             verdict = Verdict(
-                Outcome.INVALID,
-                f"{place}{error}",
-                cause="the line does not " + ("bind" if entry.case else "parse"),
+                Outcome.INVALID, f"{place}{error}", cause=cause if entry.case else "the line does not parse"
             )
             return _Started(job, text, verdict=verdict, column=error.column)
         started = _Started(job, render_case(case), case, op := self.catalog.op(case.op))

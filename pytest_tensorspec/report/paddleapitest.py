@@ -1,0 +1,59 @@
+"""PaddleAPITest's log folder: lists of the original lines, and the checkpoint that a rerun skips."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pytest_tensorspec.cases.text_file import TextFile
+from pytest_tensorspec.report.records import Record
+
+THEIR_LISTS = (
+    "pass",
+    "accuracy_error",
+    "paddle_error",
+    "torch_error",
+    "paddle_to_torch_failed",
+    "crash",
+    "timeout",
+    "oom",
+)
+_BY_OUTCOME = {"passed": "pass", "mismatch": "accuracy_error"}
+
+
+def list_of(record: Record) -> str:
+    """Outcomes that PaddleAPITest has no list for (`invalid`, `known`, `inconclusive`) get their own."""
+    outcome, cause = record["outcome"], record.get("cause", "")
+    if cause == "out of memory":
+        return "oom"
+    if cause.startswith(("no mapping", "unknown op")):
+        return "paddle_to_torch_failed"
+    if outcome in ("error", "unsupported") or cause == "every side rejects it":
+        return "torch_error" if record[record.get("side", "target")].startswith("torch") else "paddle_error"
+    return _BY_OUTCOME.get(outcome, outcome)
+
+
+class LogFolder:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.checkpoint = folder, folder / "checkpoint.txt"
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in (self.checkpoint, *(self._list(name) for name in THEIR_LISTS)):
+            self._append(path, "")
+        self.done = {hash(line.strip()) for _, line in TextFile(self.checkpoint).lines()}
+        """Hashes, since a checkpoint has millions of lines."""
+
+    def _list(self, name: str) -> Path:
+        return self.folder / f"api_config_{name}.txt"
+
+    def _append(self, path: Path, text: str) -> None:
+        with path.open("ab+") as file:
+            if file.tell() and not text:  # A kill may have torn the last line.
+                file.seek(-1, 2)
+                text = "" if file.read() == b"\n" else "\n"
+            file.write(text.encode())
+
+    def add(self, record: Record, lines: list[str], raw: str) -> None:
+        """The checkpoint comes last, so a line that it holds is in a list."""
+        text = "".join(f"{line}\n" for line in lines)
+        self._append(self.folder / "results.jsonl", raw)
+        self._append(self._list(list_of(record)), text)
+        self._append(self.checkpoint, text)
