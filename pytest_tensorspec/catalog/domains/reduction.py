@@ -1,0 +1,81 @@
+"""Inputs that keep reductions and histograms informative, however many elements they take in."""
+
+from __future__ import annotations
+
+import math
+
+from framework_workers.backends.conventions.reduction import reduced_count
+from framework_workers.spec import DTYPES, TensorSpec
+from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
+from pytest_tensorspec.catalog.domains.common import known
+
+_FEW_FACTORS = 6
+_EDGE_REACH = 4.0
+
+
+def _count(spec: TensorSpec, call: Arguments, axis: str = "axis") -> int:
+    return max(reduced_count(spec.shape, known(call[axis])), 1)
+
+
+@each_tensor
+def with_gaps(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Some NaNs to skip, unless they would be all there is."""
+    return constrained(spec, {"has_nan": spec.size > 1})
+
+
+@each_tensor
+def mostly(spec: TensorSpec, call: Arguments, truth: bool) -> TensorSpec:
+    """So few exceptions to `truth` that about half of the results have none."""
+    count = _count(spec, call)
+    usual = 0.5 ** (1 / count)
+    share = usual if truth else 1 - usual
+    high = count + 1 if truth else 2
+    return constrained(spec, {"true_ratio": share, "zero_ratio": 1 - share, "low": 0, "high": high})
+
+
+@each_tensor
+def factors(spec: TensorSpec, call: Arguments, axis: str = "axis") -> TensorSpec:
+    """Numbers whose product neither overflows nor vanishes. The more there are, the closer they lie to 1."""
+    count, dtype = _count(spec, call, axis), DTYPES.get(call["dtype"], call["dtype"]) or spec.dtype
+    if "int" in (spec.dtype.kind, dtype.kind):
+        most = min(9, int(min(dtype.highest, spec.dtype.highest) ** (1 / count)))
+        return constrained(
+            spec, {"low": -most, "high": most + 1, "min": 1, "max": most + 0.5, "nonzero": True}
+        )
+    if count <= _FEW_FACTORS:
+        return constrained(
+            spec, {"min": -3, "max": 3, "real_min": -2, "real_max": 2, "imag_min": -2, "imag_max": 2}
+        )
+    reach = round(2 / math.sqrt(count), 6)
+    low, high = round(1 - reach, 6), round(1 + reach, 6)
+    parts = {"real_min": low, "real_max": high, "imag_min": -reach, "imag_max": reach}
+    return constrained(spec, {"min": low, "max": high, **parts})
+
+
+def _across(spec: TensorSpec, low: float, high: float) -> TensorSpec:
+    """Mostly inside the range; where there are enough elements, a few fall outside."""
+    if low >= high:
+        return spec
+    margin = (high - low) / 8 if spec.size >= 8 else 0
+    low, high = low - margin, high + margin
+    return constrained(spec, {"min": low, "max": high, "low": math.floor(low), "high": math.ceil(high) + 1})
+
+
+@each_tensor
+def across_bins(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    return _across(spec, call["min"], call["max"])
+
+
+@each_tensor
+def across_cells(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Points where the ranges of all coordinates overlap."""
+    ranges = call["ranges"] if not isinstance(call["bins"], tuple) else None
+    ranges = ranges or (-_EDGE_REACH, _EDGE_REACH)
+    return _across(spec, max(ranges[::2]), min(ranges[1::2]))
+
+
+@each_tensor
+def cell_edges(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Rising edges, unevenly spaced, around the points of `across_cells`."""
+    shares = [(at / (spec.size - 1)) ** 1.25 for at in range(spec.size)]
+    return spec.with_values([round(_EDGE_REACH * (2 * share - 1), 6) for share in shares])
