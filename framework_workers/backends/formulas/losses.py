@@ -1,0 +1,126 @@
+"""Losses that compare a prediction with its label element by element."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from framework_workers.backends.formulas.layers import accumulating, affine
+
+
+def reduced(xp: Any, losses: Any, reduction: str) -> Any:
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(f"unknown reduction {reduction!r}")
+    return losses if reduction == "none" else xp.mean(losses) if reduction == "mean" else xp.sum(losses)
+
+
+def softplus(xp: Any, x: Any) -> Any:
+    """Exact for large `x` too, where torch's own turns linear."""
+    return xp.logaddexp(x, xp.zeros_like(x))
+
+
+def logistic(xp: Any, logit: Any, label: Any) -> Any:
+    return label * softplus(xp, -logit) + (1 - label) * softplus(xp, logit)
+
+
+def identity_loss(xp: Any, x: Any, reduction: str | int) -> Any:
+    return reduced(
+        xp, x, reduction.lower() if isinstance(reduction, str) else ("sum", "mean", "none")[reduction]
+    )
+
+
+@accumulating
+def l1_loss(xp: Any, input: Any, label: Any, reduction: str) -> Any:
+    return reduced(xp, xp.abs(input - label), reduction)
+
+
+@accumulating
+def mse_loss(xp: Any, input: Any, label: Any, reduction: str) -> Any:
+    return reduced(xp, xp.square(input - label), reduction)
+
+
+@accumulating
+def smooth_l1_loss(xp: Any, input: Any, label: Any, reduction: str, delta: float, is_huber: bool) -> Any:
+    error = input - label
+    losses = xp.where(xp.abs(error) <= delta, error * error / 2, delta * (xp.abs(error) - delta / 2))
+    return reduced(xp, losses if is_huber else losses / delta, reduction)
+
+
+@accumulating
+def binary_cross_entropy(xp: Any, input: Any, label: Any, weight: Any, reduction: str) -> Any:
+    """Paddle and torch both stop each logarithm at -100."""
+    yes, no = xp.clip(xp.log(input), -100, None), xp.clip(xp.log1p(-input), -100, None)
+    return reduced(xp, affine(-label * yes - (1 - label) * no, weight), reduction)
+
+
+def weighted(losses: Any, label: Any, weight: Any, pos_weight: Any) -> Any:
+    """Paddle's `pos_weight` scales an element's whole loss, by the share of it that is positive."""
+    return affine(affine(losses, weight), None if pos_weight is None else 1 + (pos_weight - 1) * label)
+
+
+@accumulating
+def binary_cross_entropy_with_logits(
+    xp: Any, logit: Any, label: Any, weight: Any, reduction: str, pos_weight: Any
+) -> Any:
+    return reduced(xp, weighted(logistic(xp, logit, label), label, weight, pos_weight), reduction)
+
+
+@accumulating
+def sigmoid_focal_loss(
+    xp: Any, logit: Any, label: Any, normalizer: Any, alpha: float, gamma: float, reduction: str
+) -> Any:
+    missed = label * xp.sigmoid(-logit) + (1 - label) * xp.sigmoid(logit)
+    losses = (alpha * label + (1 - alpha) * (1 - label)) * missed**gamma * logistic(xp, logit, label)
+    return reduced(xp, losses if normalizer is None else losses / normalizer, reduction)
+
+
+@accumulating
+def log_loss(xp: Any, input: Any, label: Any, epsilon: float) -> Any:
+    return -label * xp.log(input + epsilon) - (1 - label) * xp.log(1 - input + epsilon)
+
+
+def reduced_divergence(xp: Any, losses: Any, reduction: str) -> Any:
+    if reduction != "batchmean":
+        return reduced(xp, losses, reduction)
+    return xp.sum(losses) / losses.shape[0] if losses.ndim else losses
+
+
+@accumulating
+def kl_div(xp: Any, input: Any, label: Any, reduction: str, log_target: bool) -> Any:
+    if log_target:
+        return reduced_divergence(xp, xp.exp(label) * (label - input), reduction)
+    return reduced_divergence(xp, label * (xp.log(xp.where(label == 0, 1, label)) - input), reduction)
+
+
+@accumulating
+def poisson_nll_loss(
+    xp: Any, input: Any, label: Any, log_input: bool, full: bool, epsilon: float, reduction: str
+) -> Any:
+    losses = xp.exp(input) - label * input if log_input else input - label * xp.log(input + epsilon)
+    if full:
+        count = xp.where(label > 1, label, 1)
+        stirling = count * xp.log(count) - count + xp.log(2 * math.pi * count) / 2
+        losses = losses + xp.where(label > 1, stirling, 0)
+    return reduced(xp, losses, reduction)
+
+
+@accumulating
+def gaussian_nll_loss(
+    xp: Any, input: Any, label: Any, variance: Any, full: bool, epsilon: float, reduction: str
+) -> Any:
+    if variance.shape == input.shape[:-1] != input.shape:
+        variance = variance[..., None]
+    held = xp.stop_gradient(variance)  # The bound changes the value and lets the gradient through.
+    variance = variance - held + xp.clip(held, epsilon, None)
+    losses = xp.log(variance) + xp.square(input - label) / variance + full * math.log(2 * math.pi)
+    return reduced(xp, losses / 2, reduction)
+
+
+@accumulating
+def soft_margin_loss(xp: Any, input: Any, label: Any, reduction: str) -> Any:
+    return reduced(xp, softplus(xp, -xp.astype(label, input.dtype) * input), reduction)
+
+
+@accumulating
+def multi_label_soft_margin_loss(xp: Any, input: Any, label: Any, weight: Any, reduction: str) -> Any:
+    return reduced(xp, xp.mean(affine(logistic(xp, input, label), weight), axis=-1), reduction)

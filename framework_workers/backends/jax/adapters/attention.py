@@ -1,0 +1,36 @@
+"""Attention."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from framework_workers.backends.conventions.attention import check_heads, dropout_factor
+from framework_workers.backends.formulas import attention
+from framework_workers.backends.jax.namespace import JaxNamespace
+
+
+def scaled_dot_product_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any,
+    dropout_p: float,
+    is_causal: bool,
+    training: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Any:
+    # JAX's own takes its softmax in float32 by design, and wants keys and values of one shape, not empty.
+    if query.dtype == jnp.float64 or key.shape != value.shape or 0 in (query.size, key.size):
+        return attention.scaled_dot_product_attention(
+            JaxNamespace(), query, key, value, attn_mask, dropout_p, is_causal, training, scale, enable_gqa
+        )
+    dropout_factor(dropout_p, training)
+    check_heads(query.shape[-2], key.shape[-2], enable_gqa)
+    masks = (
+        {} if is_causal or attn_mask is None else {"mask" if attn_mask.dtype == bool else "bias": attn_mask}
+    )
+    return jax.nn.dot_product_attention(query, key, value, scale=scale, is_causal=is_causal, **masks)
