@@ -1,0 +1,58 @@
+"""Repetition, and other readings of a tensor's memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from framework_workers.backends.conventions import axis_index, ints, number
+from framework_workers.backends.conventions.layout import element_offset
+
+
+def broadcast_tensors(input: Sequence[Array]) -> Sequence[Array]:
+    return jnp.broadcast_arrays(*input)
+
+
+def repeat_interleave(x: Array, repeats: Any, axis: Any, output_size: int | None) -> Array:
+    counts, axis = ints(repeats), number(axis)
+    total = counts[0] * (x.size if axis is None else x.shape[axis]) if len(counts) == 1 else sum(counts)
+    if min(counts, default=0) < 0 or output_size not in (None, total):
+        raise ValueError(f"repeats cannot be negative, and an output_size must be their sum, {total}")
+    if len(counts) == 1:
+        return jnp.repeat(x, counts[0], axis)
+    return jnp.repeat(x, jnp.asarray(counts, jnp.int64), axis, total_repeat_length=total)
+
+
+def as_strided(x: Array, shape: Any, stride: Any, offset: int) -> Array:
+    """JAX has no strides, so this reads the elements as if they lay in row-major order."""
+    last = element_offset(offset, x.itemsize)
+    positions = jnp.asarray(last)
+    for length, step in zip(ints(shape), ints(stride), strict=True):
+        positions = positions[..., None] + step * jnp.arange(length)
+        last += step * (length - 1)
+    if positions.size and last >= x.size:
+        raise IndexError(f"the view reaches element {last} of {x.size}")
+    return x.ravel()[positions]
+
+
+def unfold(x: Array, axis: int, size: int, step: int) -> Array:
+    if x.ndim == 0:
+        return unfold(x[None], axis, size, step)[0]
+    axis = axis_index(axis, x.ndim)
+    if not 0 <= size <= x.shape[axis] or step <= 0:
+        raise ValueError(f"a length of {x.shape[axis]} has no windows of size {size} and step {step}")
+    positions = jnp.arange(0, x.shape[axis] - size + 1, step)[:, None] + jnp.arange(size)
+    return jnp.moveaxis(jnp.take(x, positions, axis), axis + 1, -1)
+
+
+def as_complex(x: Array) -> Array:
+    real, imag = jnp.unstack(x, axis=-1)
+    return jax.lax.complex(real, imag)
+
+
+def as_real(x: Array) -> Array:
+    return jnp.stack([jax.lax.real(x), jax.lax.imag(x)], axis=-1)
