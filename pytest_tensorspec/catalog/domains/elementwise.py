@@ -8,7 +8,7 @@ from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tenso
 
 @each_tensor
 def divisor(spec: TensorSpec, call: Arguments) -> TensorSpec:
-    """Both signs and no zero. Half precision keeps further off, where neither quotient nor gradient overflows."""
+    """Both signs and no zero. Half precision keeps further off, so that no gradient overflows."""
     if spec.dtype.kind == "float" and spec.dtype.itemsize < 4:
         return constrained(spec, {"min": 0.25, "max": 8})
     return constrained(spec, {"nonzero": True, "low": -12, "high": 13, "all_true": True})

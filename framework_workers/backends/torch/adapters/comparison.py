@@ -1,13 +1,29 @@
-"""Comparisons of whole tensors, for which torch returns a Python bool and Paddle a tensor."""
+"""Comparisons. For those of whole tensors, torch returns a Python bool and Paddle a tensor."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from framework_workers.backends.conventions import number
+from framework_workers.spec import Unsupported
 
-def allclose(x: Tensor, y: Tensor, rtol: float, atol: float, equal_nan: bool) -> Tensor:
-    return torch.tensor(torch.allclose(x, y, rtol, atol, equal_nan))
+
+def _tolerances(rtol: Any, atol: Any) -> tuple[float, float]:
+    rtol, atol = number(rtol), number(atol)
+    if min(rtol, atol) < 0:
+        raise Unsupported("torch takes no negative tolerance")
+    return rtol, atol
+
+
+def isclose(x: Tensor, y: Tensor, rtol: Any, atol: Any, equal_nan: bool) -> Tensor:
+    return torch.isclose(x, y, *_tolerances(rtol, atol), equal_nan)
+
+
+def allclose(x: Tensor, y: Tensor, rtol: Any, atol: Any, equal_nan: bool) -> Tensor:
+    return torch.tensor(torch.allclose(x, y, *_tolerances(rtol, atol), equal_nan))
 
 
 def equal_all(x: Tensor, y: Tensor) -> Tensor:
