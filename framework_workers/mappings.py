@@ -52,7 +52,7 @@ class Callee:
             return function
         if kind == "formula":
             return partial(find("framework_workers.backends.formulas", name), self.backend.namespace)
-        return find(f"{type(self.backend).__module__}.adapters", name)
+        return find(self.backend.adapters, name)
 
     @cached_property
     def view(self) -> Any:

@@ -13,7 +13,7 @@ from framework_workers.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
 from framework_workers.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, widened
 from framework_workers.spec.nests import leaves, map_leaves
-from framework_workers.spec.signature import Signature
+from framework_workers.spec.signature import SPARSE_LAYOUTS, Signature
 
 _RANK = {"bool": 0, "int": 1, "float": 2, "complex": 3}
 SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
@@ -98,8 +98,8 @@ class Preparer:
     ) -> Any:
         is_input = type(leaf) is Input
         if self.native or not roles:
-            if is_input and ("coo" in roles or "csr" in roles):
-                return self.backend.sparse(tensors[leaf], "coo" if "coo" in roles else "csr")
+            if is_input and (layouts := [role for role in roles if role in SPARSE_LAYOUTS]):
+                return self.backend.sparse(tensors[leaf], layouts[0])
             return tensors[leaf] if is_input else leaf
         if not is_input and not ("tensor" in roles and type(leaf) in SCALAR_DTYPES):
             return leaf

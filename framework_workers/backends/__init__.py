@@ -27,6 +27,8 @@ class Backend(Protocol):
     """
 
     supports_gpu_compare: bool = False
+    adapters: str = "framework_workers.backends.adapters"
+    """The package in which adapters are looked for before the user's folders."""
     namespace: Any = None
     """The array functions that formulas are written in; see `backends.formulas`."""
 
@@ -78,7 +80,7 @@ class Backend(Protocol):
         return tensor
 
     def sparse(self, tensor: Any, layout: str) -> Any:
-        """The nonzero elements as a `coo` or `csr` tensor, for a native call."""
+        """The nonzero elements as a sparse tensor, for a native call. `layout` is the parameter's role."""
         raise NotImplementedError("this backend has no sparse tensors")
 
     def dense(self, tensor: Any) -> Any:

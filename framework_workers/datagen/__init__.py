@@ -7,6 +7,7 @@ import math
 import zlib
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,10 @@ _RNG = np.random.Generator(_BITS)
 def stream(key: str) -> np.random.Generator:
     """The process's one generator, restarted at a state that `key` decides. Making a new one costs more."""
     seed = hashlib.blake2b(key.encode("utf-8", "surrogatepass"), digest_size=32).digest()
-    state = {"state": int.from_bytes(seed[:16], "little"), "inc": int.from_bytes(seed[16:], "little") | 1}
+    state: Any = {
+        "state": int.from_bytes(seed[:16], "little"),
+        "inc": int.from_bytes(seed[16:], "little") | 1,
+    }
     _BITS.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
     return _RNG
 
@@ -71,5 +75,5 @@ def digest(arrays: Iterable[np.ndarray]) -> int:
     """A checksum of the arrays' bytes, by which workers show that they used the same data."""
     checksum = 0
     for array in arrays:
-        checksum = zlib.crc32(array.reshape(-1).view(np.uint8), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return checksum

@@ -206,6 +206,20 @@ class PositiveDefinite(Constraint):
         return _mirrored(np.clip(matrices, low, high))
 
 
+class LowerTriangular(Constraint):
+    stat = "lower_triangular"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.tril(values)
+
+
+class UpperTriangular(Constraint):
+    stat = "upper_triangular"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.triu(values)
+
+
 IN_ORDER: tuple[type[Constraint], ...] = (
     Nonzero,
     Unique,
@@ -218,4 +232,6 @@ IN_ORDER: tuple[type[Constraint], ...] = (
     Hermitian,
     DiagonallyDominant,
     PositiveDefinite,
+    LowerTriangular,
+    UpperTriangular,
 )

@@ -28,8 +28,9 @@ def draw(spec: TensorSpec, rng: np.random.Generator) -> np.ndarray:
     elif isinstance(stats, ComplexStats):
         real, imag = stats.limits(spec.dtype)
         parts = out.view(storage_of(part_of(spec.dtype)))
-        _floats(parts[0::2], part_of(spec.dtype), FloatStats(*real), rng)
-        _floats(parts[1::2], part_of(spec.dtype), FloatStats(*imag), rng)
+        for start, (low, high), given in ((0, real, stats.real_min), (1, imag, stats.imag_min)):
+            unbounded = given is None and low == -FLOAT_REACH
+            _floats(parts[start::2], part_of(spec.dtype), FloatStats(None if unbounded else low, high), rng)
     return out
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from framework_workers.spec.errors import TensorspecError, unknown
 
-ROLES = ("static", "sizes", "dtype", "const", "index", "float", "operand", "tensor", "coo", "csr")
+SPARSE_LAYOUTS = ("coo", "csr", "sites")
+ROLES = ("static", "sizes", "dtype", "const", "index", "float", "operand", "tensor", *SPARSE_LAYOUTS)
 """What a parameter can be marked as. docs/catalog.md says what each does."""
 NO_GRADIENT = frozenset({"static", "sizes", "const", "index"})
 

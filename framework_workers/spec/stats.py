@@ -75,8 +75,16 @@ class Stats:
                 continue
             if len(shape) < 2:
                 raise SpecError(f"stat {name} needs matrices, but the shape is {shape}")
-            if shape[-1] != shape[-2] and name != "diagonally_dominant":
+            if shape[-1] != shape[-2] and name in ("symmetric", "positive_definite", "hermitian"):
                 raise SpecError(f"stat {name} needs square matrices, but the shape is {shape}")
+
+    def _check_triangles(self, shape: Shape, *ranges: tuple[float, float]) -> None:
+        for name in ("lower_triangular", "upper_triangular"):
+            self._need_matrices(shape, name)
+            self._refuse_together(name, "symmetric", "positive_definite", "hermitian", "nonzero", "positive")
+            self._refuse_together(name, "unique", "sorted", "normalized", "has_nan", "has_inf")
+            if getattr(self, name) and not all(low <= 0 <= high for low, high in ranges):
+                raise SpecError(f"stats contradict each other: {name}, with 0 outside the bounds")
 
 
 def _check_ratio(name: str, ratio: float | None) -> None:
@@ -115,6 +123,8 @@ class FloatStats(Stats):
     positive_definite: bool = False
     symmetric: bool = False
     diagonally_dominant: bool = False
+    lower_triangular: bool = False
+    upper_triangular: bool = False
     normalized: bool = False
     unique: bool = False
     sorted: bool = False
@@ -146,6 +156,7 @@ class FloatStats(Stats):
             raise SpecError("stats contradict each other: nonzero, with no value but 0 between min and max")
         self._check_moments(dtype, low, high)
         self._check_structure(shape, low, high)
+        self._check_triangles(shape, (low, high))
         _check_ratio("zero_ratio", self.zero_ratio)
         self._refuse_together("zero_ratio", "nonzero", "positive", "unique", "normalized")
         if self.zero_ratio and not low <= 0 <= high:
@@ -245,6 +256,8 @@ class ComplexStats(Stats):
     imag_max: float | None = None
     hermitian: bool = False
     diagonally_dominant: bool = False
+    lower_triangular: bool = False
+    upper_triangular: bool = False
 
     def limits(self, dtype: DType) -> tuple[tuple[float, float], tuple[float, float]]:
         """Where the real parts lie, and the imaginary ones."""
@@ -258,7 +271,8 @@ class ComplexStats(Stats):
     def check(self, dtype: DType, shape: Shape) -> None:
         self._need_matrices(shape, "hermitian", "diagonally_dominant")
         self._refuse_together("diagonally_dominant", "real_min", "real_max", "imag_min", "imag_max")
-        _, (low, high) = self.limits(dtype)
+        real, (low, high) = self.limits(dtype)
+        self._check_triangles(shape, real, (low, high))
         if self.hermitian and not low <= 0 <= high:
             raise SpecError("stats contradict each other: hermitian, with 0 outside imag_min and imag_max")
 

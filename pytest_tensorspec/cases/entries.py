@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.parser import op_name, parse_case
@@ -11,6 +13,7 @@ from pytest_tensorspec.cases.render import case_id, id_of_call
 
 UNREADABLE = "unreadable"
 """Stands for the op of a line that does not start with a name."""
+_Item = TypeVar("_Item")
 _NAME = re.compile(r"\s*([A-Za-z_][\w.]{0,199})\s*\(", re.ASCII)
 
 
@@ -39,3 +42,11 @@ def read_entry(text: str, line: int | None = None) -> Entry:
         op = op_of(text)
         return Entry(id_of_call(op, ascii(text.strip())), op, text, line, problem=(str(error), error.column))
     return Entry(case_id(case), case.op, text, line, case)
+
+
+def unseen(items: Iterable[_Item], text: Callable[[_Item], str], seen: set[int]) -> Iterator[_Item]:
+    """Leave out lines that came before. `seen` holds their hashes, since there may be millions."""
+    for item in items:
+        if (key := hash(text(item).strip())) not in seen:
+            seen.add(key)
+            yield item

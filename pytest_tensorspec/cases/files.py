@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +14,7 @@ from framework_workers.spec import TensorspecError
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Generator[BinaryIO]:
     """Collect the content in a file without a name, and only then put it in the place of `path`."""
     destination = path.resolve()
     partial = destination.with_name(f".{destination.name}.{os.getpid()}.partial")
@@ -25,7 +25,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             return
         destination.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=destination.parent) as content:
-            yield content  # ty: ignore[invalid-yield]
+            yield content
             content.seek(0)
             with partial.open("wb") as file:
                 shutil.copyfileobj(content, file)

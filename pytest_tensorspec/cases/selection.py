@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from framework_workers.spec import TensorspecError
 
-Picks = dict[str, Collection[int]]
-"""For each op, positions among its cases in one file."""
+Picks = dict[str, Sequence[int]]
+"""For each op, ascending positions among its cases in one file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Selection:
         for op, quota in sorted(self._quotas(totals, self.sample).items()):
             positions, start = random.Random(f"{self.seed}/{op}").sample(range(totals[op]), quota), 0
             for each, chosen in zip(counts, picks, strict=True):
-                if inside := {at - start for at in positions if 0 <= at - start < each.get(op, 0)}:
+                if inside := sorted(at - start for at in positions if 0 <= at - start < each.get(op, 0)):
                     chosen[op] = inside
                 start += each.get(op, 0)
         return picks

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import struct
-from collections.abc import Callable, Container, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -56,7 +57,7 @@ class PackedFile:
                 raise ValueError("the index holds a name that no op can have")
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[BinaryIO]:
+    def _reading(self) -> Generator[BinaryIO]:
         try:
             with self.path.open("rb") as file:
                 yield file
@@ -80,8 +81,8 @@ class PackedFile:
         if covered < PREAMBLE.size + INDEX_OFFSET.size:
             raise CaseFileError("the file is cut short; restore it or pack it again")
         file.seek(0)
-        _, version = PREAMBLE.unpack(file.read(PREAMBLE.size))
-        if version > VERSION:
+        magic, version = PREAMBLE.unpack(file.read(PREAMBLE.size))
+        if magic == MAGIC and version > VERSION:
             raise CaseFileError(
                 f"the file is of format version {version}, newer than this release's {VERSION}; "
                 "upgrade pytest-tensorspec"
@@ -96,7 +97,7 @@ class PackedFile:
             )
         return covered - INDEX_OFFSET.size
 
-    def _read_part(self, op: str, part: tuple[int, ...], start: int, picks: Container[int]) -> list[Any]:
+    def _read_part(self, op: str, part: tuple[int, ...], start: int, picks: Sequence[int]) -> list[Any]:
         """The picked rows of an op's groups in one block, each group as (template, traced, rows)."""
         block, group, count = part
         found = []
@@ -117,7 +118,7 @@ class PackedFile:
                 start, group = start + size, group + 1
         return found
 
-    def entries(self, picks: Mapping[str, Container[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    def entries(self, picks: Mapping[str, Sequence[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         """For each op of `picks`, the cases at those positions whose id is wanted."""
         for op, positions in picks.items():
             start = 0
@@ -128,10 +129,8 @@ class PackedFile:
                 start += part[2]
 
 
-def _picked(picks: Any, start: int, count: int) -> Any:
-    if isinstance(picks, range):
-        return range(max(start, picks.start), min(start + count, picks.stop))
-    return sorted(at for at in picks if start <= at < start + count)
+def _picked(picks: Sequence[int], start: int, count: int) -> Sequence[int]:
+    return picks[bisect_left(picks, start) : bisect_left(picks, start + count)]
 
 
 def _entries(

@@ -8,7 +8,7 @@ import io
 import lzma
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -109,11 +109,12 @@ class TextFile:
     def counts(self) -> Mapping[str, int]:
         return Counter(op_of(line) for _, line in self.lines())
 
-    def entries(self, picks: Mapping[str, Container[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    def entries(self, picks: Mapping[str, Sequence[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         """In the file's order: for each op of `picks`, the cases at those positions whose id is wanted."""
         seen: Counter[str] = Counter()
+        chosen = {op: each if isinstance(each, range) else set(each) for op, each in picks.items()}
         for number, line in self.lines():
             op = op_of(line)
-            if seen[op] in picks.get(op, ()) and wanted((entry := read_entry(line, number)).id):
+            if seen[op] in chosen.get(op, ()) and wanted((entry := read_entry(line, number)).id):
                 yield entry
             seen[op] += 1

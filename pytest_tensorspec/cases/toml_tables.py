@@ -13,7 +13,7 @@ from pytest_tensorspec.cases.text_file import read_text
 from pytest_tensorspec.cases.tokens import describe
 
 Types = type | tuple[type, ...]
-_WORDS = {
+_WORDS: dict[type, str] = {
     str: "a string",
     bool: "true or false",
     int: "a whole number",

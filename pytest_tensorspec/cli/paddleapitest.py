@@ -18,6 +18,7 @@ import typer
 
 from framework_workers.spec import TensorspecError
 from framework_workers.transport.cuda_driver import CudaError, Driver
+from pytest_tensorspec.cases.entries import unseen
 from pytest_tensorspec.cases.text_file import TextFile
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.paddleapitest import LogFolder, list_of
@@ -170,11 +171,7 @@ def paddleapitest(context: typer.Context) -> None:
     counts, failed = Counter[str](), False
     try:
         folder = LogFolder(options.log_dir)
-        fresh = (
-            line
-            for line in _lines(options)
-            if hash(line) not in folder.done and not folder.done.add(hash(line))
-        )
+        fresh = unseen(_lines(options), str, folder.done)
         while lines := list(islice(fresh, _BATCH)):
             failed |= _run_batch(lines, words, env, folder, counts)
     except OSError as error:

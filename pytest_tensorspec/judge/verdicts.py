@@ -45,15 +45,15 @@ class TensorVerdict:
 
     @property
     def max_abs(self) -> float | None:
-        return self.metrics and self.metrics.max_abs
+        return self.metrics.max_abs if self.metrics else None
 
     @property
     def mean_abs(self) -> float | None:
-        return self.metrics and self.metrics.mean_abs
+        return self.metrics.mean_abs if self.metrics else None
 
     @property
     def rel(self) -> float | None:
-        return self.metrics and self.metrics.rel
+        return self.metrics.rel if self.metrics else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_tensorspec.cases.entries import Entry, read_entry
+from pytest_tensorspec.cases.entries import Entry, read_entry, unseen
 from pytest_tensorspec.plugin.items import Item
 from pytest_tensorspec.runtime.runner import Job
 from pytest_tensorspec.runtime.settings import Sides
@@ -35,16 +35,11 @@ def _readers(
     source, picks = session.source(collector.path)
     size, selection = session.config.option.tscase_group, session.selection
     if op is None:  # A text file cannot be read from its middle, so its groups keep their lines.
-        seen: set[int] = set()
-        entries = (
-            each
-            for each in source.entries(picks, selection.in_shard)
-            if (key := hash(each.text.strip())) not in seen and not seen.add(key)
-        )
+        entries = unseen(source.entries(picks, selection.in_shard), lambda entry: entry.text, set())
         while lines := [(entry.text, entry.line) for entry in islice(entries, size)]:
             yield partial(lambda lines: (read_entry(*line) for line in lines), lines)
         return
-    positions = picks[op] if isinstance(picks[op], range) else sorted(picks[op])
+    positions = picks[op]
     size *= selection.shard[1] if selection.shard else 1
     for start in range(0, len(positions), size):
         yield partial(source.entries, {op: positions[start : start + size]}, selection.in_shard)

@@ -73,7 +73,7 @@ class Reporter:
         if self.config.option.tscase_group:
             self._kinds[report.nodeid] = "group"
             name = f"{record['id']}[{record['target']}]"
-            node = f"{report.nodeid.rpartition('::')[0]}::{name}", (report.location[0], None, name)
+            node = f"{report.nodeid.rpartition('::')[0]}::{name}", (record["file"], None, name)
             report = pytest.TestReport(
                 *node, {}, "failed", failure_text(record), "call", duration=record["seconds"]
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _REPEATED_ON_RERUN = ("seed", "timeout", "threshold", "memory_budget")
 
 
 @contextlib.contextmanager
-def usage_errors() -> Iterator[None]:
+def usage_errors() -> Generator[None]:
     try:
         yield
     except TensorspecError as error:
@@ -125,7 +125,7 @@ class CaseSession:
         if not self.config.option.tscase_resume:
             return frozenset()
         if hasattr(self.config, "workerinput"):  # The log grows while workers collect, and all must agree.
-            return frozenset(map(tuple, self.config.workerinput["tscase_done"]))
+            return frozenset(self.config.workerinput["tscase_done"])
         if self.log_path is None or not self.log_path.exists():
             return frozenset()
         return frozenset(

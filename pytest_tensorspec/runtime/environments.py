@@ -16,9 +16,11 @@ from pytest_tensorspec.runtime.installer import Progress, run_uv, uv_settings
 from pytest_tensorspec.runtime.settings import Settings
 from pytest_tensorspec.runtime.targets import Target
 
+_BESIDE_PADDLE = ("setuptools", "numpy<2.4")
+"""Paddle 3.3.1 calls `int()` on one-element arrays, which numpy 2.4 refuses."""
 RECIPES = {
-    ("paddle", "cpu"): ("paddlepaddle==3.3.1", "setuptools", "numpy"),
-    ("paddle", "cuda"): ("paddlepaddle-gpu==3.3.1", "setuptools", "numpy"),
+    ("paddle", "cpu"): ("paddlepaddle==3.3.1", *_BESIDE_PADDLE),
+    ("paddle", "cuda"): ("paddlepaddle-gpu==3.3.1", *_BESIDE_PADDLE),
     ("torch", "cpu"): ("torch==2.13.0", "numpy"),
     ("torch", "cuda"): ("torch==2.13.0", "numpy"),
     ("jax", "cpu"): ("jax==0.10.2", "numpy"),

@@ -41,7 +41,11 @@ class Job:
     @property
     def key(self) -> tuple[str, str, str | None]:
         """What a resumed run looks for in the log."""
-        return self.entry.id, self.sides.target.label, self.sides.reference and self.sides.reference.label
+        return (
+            self.entry.id,
+            self.sides.target.label,
+            self.sides.reference.label if self.sides.reference else None,
+        )
 
 
 @dataclass(frozen=True, slots=True)

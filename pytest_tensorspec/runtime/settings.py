@@ -134,7 +134,7 @@ def load_settings(
     root, table = _configuration(folders or [Path.cwd()])
     root = root or Path.cwd()
     table = table | {key: value for key, value in overrides.items() if value is not None}
-    paths = {
+    paths: dict[str, Any] = {
         key: tuple(root / each for each in strings(table.get(key, []), key))
         for key in ("known_differences", "catalog", "adapters")
     }

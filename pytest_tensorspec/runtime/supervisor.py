@@ -108,7 +108,7 @@ def _environment(target: Target) -> dict[str, str]:
 
 
 def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
-    backend, location = BACKENDS.get(target.framework), None
+    backend, location = target.backend or BACKENDS.get(target.framework), None
     if backend is None:
         backend = installed_backends()[target.framework]
         found = importlib.util.find_spec(backend.partition(":")[0].partition(".")[0])

@@ -22,7 +22,7 @@ ENTRY_POINT_GROUP = "pytest_tensorspec.backends"
 _CHOICES = {"mode": ("eager", "compiled"), "amp": ("float16", "bfloat16"), "staged": ("true", "false")}
 _SPEC_KEYS = ("python", "device", "mode", "amp", "staged", "threads")
 TABLE_KEYS: dict[str, Types] = {
-    **dict.fromkeys(("framework", "python", "device", "mode", "amp"), str),
+    **dict.fromkeys(("framework", "backend", "python", "device", "mode", "amp"), str),
     "staged": bool,
     "threads": int,
     "packages": list,
@@ -44,6 +44,8 @@ class Target:
     python: str | None = None
     packages: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
+    backend: str | None = None
+    """`module:Class` in the adapter folders, to stand in for the framework's own backend."""
 
     @property
     def label(self) -> str:
@@ -127,4 +129,5 @@ def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Tar
         table.get("python"),
         strings(table.get("packages", []), f"{where}: packages"),
         tuple((key, str(value)) for key, value in table.get("env", {}).items()),
+        table.get("backend"),
     )

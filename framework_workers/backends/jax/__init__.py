@@ -29,6 +29,7 @@ _CASES_PER_CACHE = 200
 
 class JaxBackend(DeviceBackend):
     supports_gpu_compare = True
+    adapters = f"{__name__}.adapters"
     namespace = JaxNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:

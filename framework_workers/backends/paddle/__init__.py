@@ -12,11 +12,13 @@ import numpy as np
 import paddle
 
 from framework_workers.backends import DeviceBackend, Pullback, interleaved
+from framework_workers.datagen.storage import decode, encode
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
 _NO_KERNEL = re.compile(
     r"is not registered|[Nn]ot (?:been )?(?:implemented|supported) (?:on|for|in) (?:the )?(?:CPU|'|`)"
     r"|\(Unimplemented\)|only (?:supported|available) on (?:the )?GPU"
+    r"|for cpu kernel now|ops\.legacy' has no attribute"
 )
 
 
@@ -87,13 +89,24 @@ class PaddleBackend(DeviceBackend):
         return tensor if tensor.stop_gradient else tensor.clone()
 
     def sparse(self, tensor: Any, layout: str) -> Any:
-        return tensor.to_sparse_coo(tensor.ndim) if layout == "coo" else tensor.to_sparse_csr()
+        return (
+            tensor.to_sparse_csr()
+            if layout == "csr"
+            else tensor.to_sparse_coo(tensor.ndim - (layout == "sites"))
+        )
 
     def dense(self, tensor: Any) -> Any:
         if not isinstance(tensor, paddle.Tensor):
             return tensor
         if tensor.is_sparse():
             return tensor.to_dense()
+        if tensor.is_selected_rows():  # The gradient of a sparse embedding: rows, of which repeats add up.
+            held, rows = tensor.get_selected_rows(), tensor.rows()
+            values = np.array(held.get_tensor())
+            dtype = self.dtype_of(tensor)
+            whole = np.zeros((held.height(), *values.shape[1:]))
+            np.add.at(whole, rows, decode(values, dtype))
+            return self.tensor(encode(whole, dtype), dtype)
         # Paddle leaves some optional outputs, and the gradients of unused inputs, without memory.
         return tensor if tensor._is_initialized() or 0 in tensor.shape else None
 

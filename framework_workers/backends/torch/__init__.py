@@ -26,6 +26,7 @@ _BITS = {1: torch.uint8, 2: torch.int16}
 
 class TorchBackend(DeviceBackend):
     supports_gpu_compare = True
+    adapters = f"{__name__}.adapters"
     namespace = TorchNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:

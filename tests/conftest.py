@@ -1,0 +1,45 @@
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import PYPROJECT, Finished, Lab, strict_json_lines
+
+from pytest_tensorspec.runtime.settings import load_settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# pytester gives each run a new home, and the venvs are to be built only once.
+os.environ.setdefault("TENSORSPEC_VENV_DIR", str(load_settings().venv_dir))
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    made = Lab(tmp_path_factory.mktemp("lab"))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def project(pytester):
+    """An empty repo that has our test targets."""
+    (pytester.path / "pyproject.toml").write_text(PYPROJECT)
+    return pytester
+
+
+@pytest.fixture
+def run(project):
+    """Runs pytest in a process of its own; on `cases.txt` with those lines, if there are any."""
+
+    def run(*options, lines=None):
+        log = project.path / "log.jsonl"
+        if lines is not None:
+            (project.path / "cases.txt").write_text("".join(f"{line}\n" for line in lines))
+            options = ("--tscase", "cases.txt", *options)
+        result = project.run(sys.executable, "-m", "pytest", f"--tscase-log={log}", *options, timeout=600)
+        return Finished(result.ret, "\n".join([*result.outlines, *result.errlines]), strict_json_lines(log))
+
+    return run

@@ -1,0 +1,146 @@
+"""What tests and benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.runtime.environments import find_interpreter
+from pytest_tensorspec.runtime.runner import Job, Runner
+from pytest_tensorspec.runtime.settings import Sides, load_settings
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+ADAPTERS = HERE / "adapters"
+FRAMEWORKS = ("paddle", "torch", "jax")
+FAULTS = (
+    "values",
+    "gradients",
+    "narrow",
+    "conjugate",
+    "dtype",
+    "zeros",
+    "formula",
+    "float32_only",
+    "noise",
+    "data",
+)
+
+PYPROJECT = f"""
+[tool.tensorspec]
+catalog = [{json.dumps(str(HERE / "ops.toml"))}]
+adapters = [{json.dumps(str(ADAPTERS))}, {json.dumps(str(ROOT / "examples" / "numpy_backend"))}]
+
+# Processes that start at once, for tests of what happens around an op.
+[tool.tensorspec.targets.quick]
+framework = "torch"
+backend = "tensorspec_numpy:NumpyBackend"
+python = {json.dumps(sys.executable)}
+
+[tool.tensorspec.targets.faulty]
+framework = "torch"
+backend = "tensorspec_numpy:NumpyBackend"
+python = {json.dumps(sys.executable)}
+""" + "".join(
+    f"""
+[tool.tensorspec.targets.planted_{fault}]
+framework = "paddle"
+backend = "planted:PlantedBackend"
+env = {{ PLANTED_FAULT = "{fault}" }}
+"""
+    for fault in FAULTS
+)
+QUICK = ("--tscase-target=faulty", "--tscase-reference=quick")
+
+
+class Lab:
+    """Runs cases in this process's own long-lived workers."""
+
+    def __init__(self, folder, pyproject=PYPROJECT):
+        (folder / "pyproject.toml").write_text(pyproject)
+        self.settings = load_settings([folder])
+        self.runner = Runner(self.settings, print)
+
+    def result(self, text, target="paddle", reference="torch", arbiter=None, inspect=None, **settings):
+        sides = Sides(*(spec and self.settings.target(spec) for spec in (target, reference, arbiter)))
+        self.runner.settings = replace(self.settings, **settings)
+        return self.runner.run(Job(read_entry(text), sides), inspect=inspect)
+
+    def judge(self, *arguments, **options):
+        return self.result(*arguments, **options).verdict
+
+    def values(self, text, target, **settings):
+        """One side's results, by name."""
+        found = {}
+
+        def collect(bench):
+            found.update(
+                {
+                    each.name: bench.values(each)
+                    for each in bench.run("target").outputs
+                    if each.compare != "none"
+                }
+            )
+
+        verdict = self.judge(text, target, None, inspect=collect, **settings)
+        assert verdict.passed, verdict.reason
+        return found
+
+    def python(self, framework):
+        return find_interpreter(self.settings.target(framework), self.settings, print).path
+
+    def close(self):
+        self.runner.close()
+
+
+@dataclass
+class Finished:
+    status: int
+    output: str
+    records: list
+
+    @property
+    def outcomes(self):
+        return [record["outcome"] for record in self.records]
+
+
+def strict_json_lines(path):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [json.loads(line, parse_constant=refuse) for line in lines]
+
+
+def tensorspec(*words, **options):
+    command = [sys.executable, "-m", "pytest_tensorspec.cli", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def descendants(pid):
+    parents = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            state, parent = (folder / "stat").read_text().rpartition(")")[2].split()[:2]
+        except OSError:
+            continue
+        if state != "Z":
+            parents[int(folder.name)] = int(parent)
+    found = [pid]
+    for each in found:
+        found += [child for child, parent in parents.items() if parent == each]
+    return found[1:]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def with_path(*folders):
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}

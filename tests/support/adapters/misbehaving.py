@@ -1,0 +1,58 @@
+"""Real faults, in a real worker."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+_corrupted = False
+
+
+def behave(x, how, path):
+    if how == "rejected by all":
+        raise ValueError("no")
+    return x
+
+
+def misbehave(x, how, path):
+    global _corrupted
+    if _corrupted or how == "segfault":
+        print("last words", flush=True)
+        ctypes.string_at(0)
+    if how == "corrupt":
+        _corrupted = True
+    elif how == "abort":
+        os.abort()
+    elif how == "exit":
+        os._exit(7)
+    elif how == "sys.exit":
+        sys.exit(3)
+    elif how == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif how == "hang" or (how == "hang once" and not Path(path).exists()):
+        if path:
+            Path(path).write_text(str(os.getpid()))
+        print("about to hang", flush=True)
+        time.sleep(600)
+    elif how == "slow":
+        time.sleep(0.01)
+    elif how in ("flood", "flood and hang"):
+        for _ in range(200 if how == "flood" else 10**9):
+            os.write(1, b"x" * (1 << 20))
+    elif how in ("raise", "rejected by all"):
+        raise ValueError(path or "it went wrong")
+    elif how == "out of memory":
+        bytearray(1 << 60)
+    elif how == "wrong":
+        x.flat[1] += 1
+    return x
+
+
+def is_contiguous(x):
+    return x.is_contiguous()
+
+
+def imported_modules(xp):
+    return " ".join(sorted({name.partition(".")[0] for name in sys.modules}))

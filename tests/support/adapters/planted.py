@@ -1,0 +1,53 @@
+"""Paddle with a fault planted in it, named by PLANTED_FAULT."""
+
+import os
+
+import numpy as np
+import paddle
+
+from framework_workers import inputs
+from framework_workers.backends.paddle import PaddleBackend
+from framework_workers.datagen.storage import decode, encode
+
+FAULT = os.environ["PLANTED_FAULT"]
+WRONG_FORMULAS = {
+    "paddle.nn.functional.gelu": lambda x, *rest, **options: paddle.nn.functional.gelu(x, approximate=True),
+    "paddle.var": lambda x, axis=None, **options: paddle.var(x, axis, unbiased=False),
+    "paddle.nn.functional.relu6": lambda x, *rest, **options: paddle.nn.functional.relu(x),
+}
+
+
+class PlantedBackend(PaddleBackend):
+    def __init__(self, settings):
+        super().__init__(settings)
+        if FAULT == "data":
+            generate = inputs.generate
+            inputs.generate = lambda spec, key: generate(spec, key + "other")
+
+    def native(self, name):
+        return (WRONG_FORMULAS.get(name) if FAULT == "formula" else None) or super().native(name)
+
+    def _spoiled(self, tensor):
+        if tensor is None or (tensor := self.dense(tensor)) is None or not self.dtype_of(tensor).inexact:
+            return tensor
+        dtype = self.dtype_of(tensor)
+        values = decode(self.to_host(tensor), dtype)
+        if FAULT in ("values", "gradients") or (FAULT == "float32_only" and dtype.name == "float32"):
+            values = values * (1.1 if dtype.mantissa_bits < 23 else 1.001)
+        elif FAULT == "narrow" and dtype.name == "float64":
+            values = values.astype(np.float32)
+        elif FAULT == "conjugate":
+            values = values.conj()
+        elif FAULT == "zeros":
+            values = np.zeros_like(values)
+        elif FAULT == "noise":
+            values = values * (1 + dtype.eps * np.random.default_rng().integers(0, 2, values.shape))
+        elif FAULT == "dtype":
+            return tensor.astype("float64")
+        return self.tensor(encode(np.asarray(values), dtype), dtype)
+
+    def forward(self, function, tensors, wanted):
+        outputs, pullback = super().forward(function, tensors, wanted)
+        if FAULT == "gradients":
+            return outputs, lambda cotangents: list(map(self._spoiled, pullback(cotangents)))
+        return {name: self._spoiled(tensor) for name, tensor in outputs.items()}, pullback

@@ -1,0 +1,155 @@
+import tracemalloc
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from support import FRAMEWORKS
+from support.strategies import specs
+
+from framework_workers.datagen import cotangent, digest, generate
+from framework_workers.datagen.storage import decode, encode, storage_of
+from framework_workers.spec import DTYPES, Tensor
+
+
+def values_of(spec, key="key"):
+    with np.errstate(all="ignore"):
+        return decode(generate(spec, key), spec.dtype)
+
+
+def check_stats(spec, x):
+    stats, eps = spec.constraints.given(), spec.dtype.eps
+    if spec.dtype.inexact:
+        x = x.astype(complex if spec.dtype.kind == "complex" else float)
+    finite = x[np.isfinite(x)]
+    assert np.isnan(x).any() == ("has_nan" in stats)
+    assert np.isinf(x).any() == ("has_inf" in stats)
+    for prefix, part in (("", finite), ("real_", finite.real), ("imag_", finite.imag)):
+        low, high = stats.get(f"{prefix}min", -np.inf), stats.get(f"{prefix}max", np.inf)
+        if low != high and spec.dtype.inexact:
+            assert ((part.real >= low) & (part.real <= high)).all()
+    if spec.dtype.kind == "int":
+        assert all(
+            stats.get("low", -np.inf) <= each < stats.get("high", np.inf) for each in x.ravel().tolist()
+        )
+    rows = np.atleast_1d(x)
+    checks = {
+        "nonzero": lambda: (x != 0).all(),
+        "positive": lambda: (finite > 0).all(),
+        "unique": lambda: np.unique(finite).size == finite.size,
+        "sorted": lambda: np.array_equal(np.sort(rows), rows, equal_nan=True),
+        "symmetric": lambda: np.array_equal(x, x.swapaxes(-1, -2), equal_nan=True),
+        "hermitian": lambda: np.array_equal(x, x.conj().swapaxes(-1, -2)),
+        "positive_definite": lambda: (
+            (np.linalg.eigvalsh(x / np.abs(x).max()) > 0).all() and np.array_equal(x, x.swapaxes(-1, -2))
+        ),
+        "diagonally_dominant": lambda: (np.linalg.cond(x) < 20).all(),
+        "normalized": lambda: (x >= 0).all() and np.allclose(rows.sum(-1), 1, atol=4 * eps),
+        "lower_triangular": lambda: not np.triu(x, 1).any(),
+        "upper_triangular": lambda: not np.tril(x, -1).any(),
+        "all_true": x.all,
+        "all_false": lambda: not x.any(),
+        "true_ratio": lambda: x.sum() == round(x.size * stats["true_ratio"]),
+    }
+    assert [name for name in stats if name in checks and not checks[name]()] == []
+
+
+@settings(max_examples=1500)
+@given(specs())
+def test_every_accepted_spec_gets_data_that_satisfies_it(spec):
+    with np.errstate(all="ignore"):
+        stored = generate(spec, "key")
+        assert (stored.shape, stored.dtype) == (spec.shape, storage_of(spec.dtype))
+        assert stored.tobytes() == generate(spec, "key").tobytes()
+        if spec.size and spec.elements is None:
+            check_stats(spec, decode(stored, spec.dtype))
+
+
+def test_mean_and_std():
+    x = values_of(Tensor.float32((200_000,)).stats(mean=5, std=0.5))
+    assert (x.mean(), x.std()) == pytest.approx((5, 0.5), abs=0.01)
+
+
+def test_unique_can_fill_its_whole_range():
+    assert sorted(values_of(Tensor.int8((255,)).stats(low=-128, high=128, unique=True, nonzero=True))) == [
+        *range(-128, 0),
+        *range(1, 128),
+    ]
+    assert np.unique(values_of(Tensor.bfloat16((129,)).stats(min=1, max=2, unique=True))).size == 129
+
+
+def test_values_are_row_major_or_fill():
+    assert values_of(Tensor.int64((2, 2)).values([1, 2, 3, 2**63 - 1])).tolist() == [[1, 2], [3, 2**63 - 1]]
+    assert values_of(Tensor.bfloat16((3,)).values(1.5)).tolist() == [1.5] * 3
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64", "complex64"])
+def test_default_values_reach_clamps_and_imaginary_parts(name):
+    for key in "abcdefgh":
+        x = values_of(getattr(Tensor, name)((4,)), key)
+        assert x.real.max() > 6
+        assert x.real.min() < -6
+        assert (np.abs(x.imag).max() > 6) == (name == "complex64")
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_formats_that_numpy_lacks_agree_with_ml_dtypes(name):
+    dtype, theirs = DTYPES[name], getattr(ml_dtypes, name)
+    every = np.arange(256**dtype.itemsize).astype(storage_of(dtype))
+    np.testing.assert_array_equal(decode(every, dtype), every.view(theirs).astype(np.float32))
+    grid = np.sort(decode(every, dtype)[np.isfinite(decode(every, dtype))])
+    x = np.concatenate(
+        [grid, grid[1:] / 2 + grid[:-1] / 2, np.random.default_rng(0).normal(size=999).astype(np.float32)]
+    )
+    np.testing.assert_array_equal(encode(x, dtype), x.astype(theirs).view(storage_of(dtype)))
+
+
+def test_cotangents_are_the_same_numbers_in_every_precision():
+    drawn = [
+        decode(cotangent(DTYPES[name], (50,), "k"), DTYPES[name])
+        for name in ("bfloat16", "float16", "float64")
+    ]
+    assert drawn[0].tolist() == drawn[1].tolist() == drawn[2].tolist()
+    assert np.unique(drawn[0]).size > 30
+
+
+def test_the_data_of_a_key_never_changes():
+    chosen = [
+        Tensor.float32((100,)),
+        Tensor.float64((4, 4)).stats(positive_definite=True),
+        Tensor.int32((9,)),
+        Tensor.bool((9,)),
+    ]
+    assert digest(generate(spec, "0/key") for spec in chosen) == 1902149296
+    assert digest(generate(spec, "1/key") for spec in chosen) != 1902149296
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "int8", "complex64"])
+def test_a_large_input_takes_little_more_than_its_size(name):
+    spec = getattr(Tensor, name)((1 << 24,))
+    tracemalloc.start()
+    generate(spec, "key")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * spec.nbytes
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(
+    "name", ["bool", "uint8", "int16", "int64", "float16", "bfloat16", "float64", "complex64", "complex128"]
+)
+def test_tensors_reach_each_framework_and_come_back(lab, framework, name):
+    for shape, state in (((3, 5), ""), ((), ""), ((0, 2), ""), ((3, 5), ".state(is_contiguous=False)")):
+        text = f"Tensor.detach(Tensor.{name}({shape}){state})"
+        key = f"0/{lab.result(text, framework, None).job.entry.id}/0"
+        np.testing.assert_array_equal(
+            lab.values(text, framework)["out"], values_of(getattr(Tensor, name)(shape), key), strict=True
+        )
+
+
+@pytest.mark.parametrize("framework", ["paddle", "torch"])
+def test_non_contiguous_inputs_really_are(lab, framework):
+    assert lab.values("layout(Tensor.float32((3, 4)))", framework)["out"]
+    assert not lab.values(
+        "layout(Tensor.float32((3, 4)).state(is_contiguous=False, need_grad=True))", framework
+    )["out"]
