@@ -1,0 +1,31 @@
+"""Rules for graphs."""
+
+from __future__ import annotations
+
+from framework_workers.backends.conventions.graphs import receiver_count
+from framework_workers.spec import TensorSpec
+from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
+from pytest_tensorspec.catalog.domains.common import known, slots
+
+
+@each_tensor
+def node_count(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    return spec.with_values(call["x"].shape[0] + 1)
+
+
+@each_tensor
+def receivers(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    count = receiver_count(known(call["out_size"]), call["x"].shape[0])
+    return constrained(spec, {"low": 0, "high": max(count, 1)})
+
+
+@each_tensor
+def nodes(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    return constrained(spec, {"low": 0, "high": call["colptr"].size - 1})
+
+
+@each_tensor
+def column_starts(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Shares out all edges, more to each later node."""
+    count = len(slots(spec)) - 1
+    return spec.with_values([call["row"].size * at**2 // count**2 for at in range(count + 1)])
