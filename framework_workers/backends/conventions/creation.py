@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from framework_workers.backends.conventions import number
-from framework_workers.spec import DTYPES, DType
+from framework_workers.backends.conventions import ints, number
+from framework_workers.spec import DTYPES, DType, Unsupported
 
 
 def described(dtype: Any) -> DType:
     """Our description of a framework's dtype."""
     return DTYPES[getattr(dtype, "__name__", str(dtype)).rpartition(".")[2]]
+
+
+def lengths(shape: Any) -> tuple[int, ...]:
+    if isinstance(shape, (list, tuple)) and any(len(ints(item)) != 1 for item in shape):
+        raise Unsupported("a tensor inside a shape has a meaning only if it is one number")
+    return tuple(ints(shape))
 
 
 def held_by(dtype: Any, value: Any) -> Any:

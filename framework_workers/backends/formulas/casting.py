@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from framework_workers.backends.conventions import ints
+from framework_workers.spec import Unsupported
 from framework_workers.spec.nests import leaves
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
@@ -55,7 +56,7 @@ def set_storage(xp: Any, x: Any, source: Any, shape: Any, stride: Any, offset: i
     first = offset // source.dtype.itemsize
     last = first + sum((length - 1) * step for length, step in zip(lengths, steps, strict=True))
     if 0 not in lengths and last >= math.prod(source.shape):
-        raise IndexError(f"element {last} lies beyond the source")
+        raise Unsupported(f"element {last} lies beyond the source, so the result is undefined")
     positions = xp.asarray(first)
     for length, step in zip(lengths, steps, strict=True):
         positions = positions[..., None] + xp.arange(length) * step

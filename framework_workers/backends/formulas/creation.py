@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from framework_workers.backends.conventions import ints, number
-from framework_workers.backends.conventions.creation import described, held_by
+from framework_workers.backends.conventions.creation import described, held_by, lengths
 
 
 def filled(xp: Any, shape: Any, dtype: Any, using: str) -> Any:
-    return getattr(xp, using)(tuple(ints(shape)), dtype=dtype or xp.float32)
+    return getattr(xp, using)(lengths(shape), dtype=dtype or xp.float32)
 
 
 def filled_like(xp: Any, x: Any, dtype: Any, using: str) -> Any:
@@ -22,7 +22,7 @@ def new_filled(xp: Any, x: Any, size: Any, dtype: Any, using: str) -> Any:
 
 def full(xp: Any, shape: Any, fill_value: Any, dtype: Any) -> Any:
     dtype = dtype or {bool: xp.bool_, complex: xp.complex128}.get(type(fill_value), xp.float32)
-    return xp.full(tuple(ints(shape)), held_by(dtype, fill_value), dtype)
+    return xp.full(lengths(shape), held_by(dtype, fill_value), dtype)
 
 
 def full_like(xp: Any, x: Any, fill_value: Any, dtype: Any) -> Any:

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from framework_workers.backends.formulas.boxes import decoded, extent, overlap
+from framework_workers.spec import Unsupported
 
 _MOST_GROWTH = math.log(1000 / 16)
 """Faster R-CNN's limit on the logarithm of a proposal's size over its anchor's."""
@@ -109,6 +110,8 @@ def generate_proposals(
     return_rois_num: bool,
 ) -> tuple[Any, Any, Any]:
     """No box under one pixel is kept, and an image that is left with none gets one of zeros."""
+    if scores.dtype != anchors.dtype:
+        raise Unsupported("Paddle defines generate_proposals for scores and anchors of one dtype")
     pixel, most, rows = int(pixel_offset), post_nms_top_n if post_nms_top_n > 0 else math.inf, []
     for at in range(len(scores)):
         own = xp.moveaxis(scores[at], 0, -1).reshape(-1)
