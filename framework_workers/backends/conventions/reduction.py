@@ -26,6 +26,12 @@ def as_rows(xp: Any, x: Any, axis: Any) -> Any:
     return moved.reshape([*reduced_shape(x.shape, axis, False), reduced_count(x.shape, axis)])
 
 
+def ranked_rows(xp: Any, x: Any, axis: Any) -> Any:
+    """`as_rows` for medians and quantiles. Those of no elements are NaN, so an empty row gets one NaN."""
+    rows = as_rows(xp, x, axis)
+    return rows if rows.shape[-1] else rows.mean(-1)[..., None]
+
+
 def along_one_axis(x: Any, axis: Any) -> tuple[Any, int, tuple[int, ...]]:
     """What a scan or a sort runs over, its axis, and the result's shape. The axis None flattens."""
     if axis is None:

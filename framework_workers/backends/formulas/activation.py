@@ -6,6 +6,7 @@ from typing import Any
 
 from framework_workers.backends.conventions import axis_index
 from framework_workers.backends.conventions.reduction import along_one_axis
+from framework_workers.spec import Unsupported
 
 
 def thresholded_relu(xp: Any, x: Any, threshold: float, value: float) -> Any:
@@ -16,6 +17,12 @@ def gelu(xp: Any, x: Any, approximate: bool | str) -> Any:
     if approximate not in (True, False, "tanh", "none"):
         raise ValueError(f"approximate must be a bool, 'tanh' or 'none', not {approximate!r}")
     return xp.gelu(x, approximate=approximate in (True, "tanh"))
+
+
+def silu(xp: Any, x: Any, inplace: bool | None) -> Any:
+    if inplace:
+        raise Unsupported("silu is compared only with inplace=False")
+    return xp.silu(x)
 
 
 def softplus(xp: Any, x: Any, beta: float, threshold: float) -> Any:

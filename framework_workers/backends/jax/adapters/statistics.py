@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from framework_workers.backends.conventions.reduction import (
-    as_rows,
     histogram_range,
     median_arguments,
     median_is_averaged,
+    ranked_rows,
     reduced_shape,
 )
 
@@ -26,7 +26,7 @@ def _at_share(rows: Array, share: Any, rounding: Any, skip_nan: bool) -> tuple[A
 
 
 def _middle(x: Array, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> Any:
-    rows, shape = as_rows(jnp, x, axis), reduced_shape(x.shape, axis, keepdim)
+    rows, shape = ranked_rows(jnp, x, axis), reduced_shape(x.shape, axis, keepdim)
     if median_is_averaged(mode):
         rows = rows if jnp.issubdtype(x.dtype, jnp.floating) else rows.astype(jnp.float32)
         return (jnp.nanmedian if skip_nan else jnp.median)(rows, -1).reshape(shape)
@@ -46,7 +46,7 @@ def nanmedian(x: Array, axis: Any, keepdim: bool, mode: str) -> Any:
 
 
 def quantile(x: Array, q: Any, axis: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Array:
-    rows, q = as_rows(jnp, x, axis), jnp.asarray(q, jnp.promote_types(x.dtype, jnp.float32))
+    rows, q = ranked_rows(jnp, x, axis), jnp.asarray(q, jnp.promote_types(x.dtype, jnp.float32))
     if interpolation == "nearest":  # Halfway between two ranks Paddle takes the even one, and JAX the lower.
         found = jnp.moveaxis(_at_share(rows, q, jnp.round, skip_nan)[0], -1, 0)
     else:

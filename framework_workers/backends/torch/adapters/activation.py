@@ -12,5 +12,10 @@ def prelu(x: Tensor, weight: Tensor, data_format: str) -> Tensor:
     return functional.prelu(x.movedim(-1, 1), weight).movedim(1, -1)
 
 
+def hardtanh(x: Tensor, low: float, high: float) -> Tensor:
+    """Paddle takes crossed bounds as `clamp` does, and torch's `hardtanh` refuses them."""
+    return functional.hardtanh(x, low, high) if low <= high else x.clamp(low, high)
+
+
 def selu(x: Tensor, scale: float, alpha: float) -> Tensor:
     return scale * functional.elu(x, alpha)

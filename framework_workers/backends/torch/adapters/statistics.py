@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from framework_workers.backends.conventions.reduction import (
-    as_rows,
     histogram_range,
     median_arguments,
     median_is_averaged,
+    ranked_rows,
     reduced_shape,
 )
 from framework_workers.spec import Unsupported
@@ -22,7 +22,7 @@ _QUANTILE_LIMIT = 1 << 24
 
 def _middle(lower: Callable[..., Any], x: Tensor, axis: Any, keepdim: bool, mode: str) -> Any:
     """torch takes the lower of two middle values. The upper one is the lower one of `-x`."""
-    rows, shape = as_rows(torch, x, axis), reduced_shape(x.shape, axis, keepdim)
+    rows, shape = ranked_rows(torch, x, axis), reduced_shape(x.shape, axis, keepdim)
     values, indices = (each.reshape(shape) for each in lower(rows, -1))
     if median_is_averaged(mode):
         return values / 2 - lower(-rows, -1).values.reshape(shape) / 2
@@ -41,11 +41,14 @@ def nanmedian(x: Tensor, axis: Any, keepdim: bool, mode: str) -> Any:
 
 
 def quantile(x: Tensor, q: Any, axis: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Tensor:
-    rows, q = as_rows(torch, x, axis), torch.tensor(q, dtype=x.dtype)
+    rows, q = ranked_rows(torch, x, axis), torch.tensor(q, dtype=x.dtype)
     if rows.shape[-1] > _QUANTILE_LIMIT or x.dtype.itemsize < 4:
         raise Unsupported("torch.quantile takes only float32 and float64, and rows of up to 2^24 elements")
-    found = (torch.nanquantile if skip_nan else torch.quantile)(rows, q, -1, interpolation=interpolation)
-    return found.reshape([*q.shape, *reduced_shape(x.shape, axis, keepdim)])
+    shape = [*q.shape, *reduced_shape(x.shape, axis, keepdim)]
+    if not rows.numel():  # torch refuses even where the result is empty too.
+        return rows.reshape(shape)
+    function = torch.nanquantile if skip_nan else torch.quantile
+    return function(rows, q, -1, interpolation=interpolation).reshape(shape)
 
 
 def histogram(x: Tensor, bins: int, low: float, high: float, weight: Tensor | None, density: bool) -> Tensor:
