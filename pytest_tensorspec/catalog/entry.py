@@ -24,6 +24,7 @@ ENTRY_KEYS: dict[str, Types] = {
     "elementwise": bool,
     "cancels": bool,
     "ties": bool,
+    "rounds_early": bool,
     "view": _MAPPING,
     "domain": dict,
     "paddle": _MAPPING,
@@ -55,6 +56,7 @@ class Op:
     elementwise: bool = False
     cancels: bool = False
     ties: bool = False
+    rounds_early: bool = False
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     domain: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -101,7 +103,7 @@ def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, i
         view_options=options,
         **{
             key: entry[key]
-            for key in ("gradient", "elementwise", "cancels", "ties", "domain")
+            for key in ("gradient", "elementwise", "cancels", "ties", "rounds_early", "domain")
             if key in entry
         },
     )

@@ -30,6 +30,8 @@ class Criteria:
     input_shapes: Sequence[tuple[int, ...]] = ()
     mixed: DType | None = None
     """The low precision of a side that runs in mixed precision."""
+    passes_through: Sequence[DType] = ()
+    """Dtypes in which the op may round on the way, beside those of its results."""
     one_call: bool = True
     """False for tensors that have nothing to do with each other, whatever their names."""
 
@@ -92,7 +94,11 @@ _EQUAL = Predicate("equal", lambda metrics: metrics.max_abs == 0)
 def _numerics(a: Output, b: Output, criteria: Criteria, results: list[Output]) -> Numerics:
     is_gradient = a.name.startswith("grad.")
     passed_through = [DTYPES[each.dtype] for each in (a, b, *(results if is_gradient else ()))]
-    precisions = [dtype for dtype in (*passed_through, criteria.mixed) if dtype and dtype.inexact]
+    precisions = [
+        dtype
+        for dtype in (*passed_through, *criteria.passes_through, criteria.mixed)
+        if dtype and dtype.inexact
+    ]
     # The gradient of a broadcast input is a sum.
     elementwise = criteria.elementwise and not (
         is_gradient and any(each.shape != a.shape for each in results)

@@ -182,8 +182,9 @@ class Runner:
         tensors = case.tensors
         amp = next((DTYPES[target.amp] for target in bench.targets.values() if target.amp), None)
         shapes = [spec.shape for spec in tensors]
+        early = [spec.dtype for spec in tensors if op.rounds_early]
         criteria = Criteria(
-            f"{op.name}/", self.settings.rules, op.elementwise, op.cancels, op.ties, shapes, amp
+            f"{op.name}/", self.settings.rules, op.elementwise, op.cancels, op.ties, shapes, amp, early
         )
         asks_for_nan = not tensors or any(map(_chosen_by_value, tensors))
         verdict = judge_case(bench, criteria, viewed=op.view is not None, asks_for_nan=asks_for_nan)
