@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from framework_workers.backends.conventions.slicing import addressed, is_mask, plain_slice, slices
+from framework_workers.spec.nests import leaves
 
 _EXACT = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
@@ -18,12 +19,18 @@ def cast_like(value: Any, x: Tensor) -> Tensor:
     return torch.as_tensor(value, dtype=_EXACT.get(type(value))).to(x.dtype)
 
 
+def _index_tensor(part: Any) -> Tensor:
+    if isinstance(part, (list, tuple)) and any(map(torch.is_tensor, leaves(part))):
+        return torch.stack([_index_tensor(each) for each in part])
+    return torch.as_tensor(part, dtype=torch.bool if is_mask(part) else torch.int64)
+
+
 def _subscript(x: Tensor, item: Any) -> tuple[tuple[Any, ...], list[int]]:
     """The subscript in torch's terms, and the axes to flip for it."""
     parts, flipped = [], []
     for axis, part in addressed(item, x.ndim):
         if isinstance(part, (list, tuple)):
-            part = torch.tensor(part, dtype=torch.bool if is_mask(part) else torch.int64)
+            part = _index_tensor(part)
         elif isinstance(part, slice):
             part = plain_slice(part)
             if part.step is not None and part.step < 0:
