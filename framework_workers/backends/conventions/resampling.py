@@ -13,8 +13,14 @@ from framework_workers.backends.conventions.windows import channel_axis, per_axi
 Taps = list[list[tuple[int, float]]]
 """For each output position along one axis, equally many input positions with their weights."""
 
-_RANKS = {"nearest": (1, 2, 3), "area": (1, 2, 3), "linear": (1,), "bilinear": (2,), "bicubic": (2,)}
-_RANKS["trilinear"] = (3,)
+_RANKS = {
+    "nearest": (1, 2, 3),
+    "area": (1, 2, 3),
+    "linear": (1,),
+    "bilinear": (2,),
+    "bicubic": (2,),
+    "trilinear": (3,),
+}
 _CUBIC_A = -0.75
 
 

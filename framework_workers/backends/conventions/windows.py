@@ -72,6 +72,8 @@ class Windows:
         for length, extent, step, pad in zip(self.lengths, self.extents, self.stride, self.pads, strict=True):
             whole, rest = divmod(length + sum(pad) - extent, step)
             partial = self.ceil_mode and rest > 0 and (whole + 1) * step < length + pad[0]
+            if whole + partial < 0:
+                raise ValueError(f"a window of {extent} does not fit into a length of {length + sum(pad)}")
             counts.append(whole + 1 + partial)
         return counts
 
@@ -210,8 +212,8 @@ def fractional_spans(lengths: Sequence[int], output_size: Any, kernel: Any, u: f
 def _fractional(length: int, count: int, size: int, u: float) -> list[range]:
     """Graham's pseudo-random sequence, in float32 and as Paddle's pooling.h keeps it inside the input.
 
-    The sequence is moved to start at 0. For disjoint windows, `u` is a share of the largest offset that leaves
-    the first and the last window a valid size.
+    The sequence is moved to start at 0. For disjoint windows, `u` is a share of the largest offset that
+    leaves the first and the last window a valid size.
     """
     if count + max(size - 1, 0) > length:
         raise ValueError(f"{count} windows do not fit into a length of {length}")

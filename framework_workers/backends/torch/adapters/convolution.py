@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from torch import Tensor
@@ -70,6 +71,8 @@ def unfold(x: Tensor, kernel_sizes: Any, strides: Any, paddings: Any, dilations:
     padding = windows.before
     if not windows.is_symmetric:
         x, padding = functional.pad(x, last_axis_first(windows.pads)), 0
+    if not x.shape[1]:  # torch unfolds an empty batch, but not a tensor without channels.
+        return x.reshape(len(x), 0, math.prod(windows.counts))
     return functional.unfold(x, windows.kernel, windows.dilation, padding, windows.stride)
 
 

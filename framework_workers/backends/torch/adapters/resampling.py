@@ -4,16 +4,35 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from framework_workers.backends.conventions import ints, number
-from framework_workers.backends.conventions.resampling import resize
+from framework_workers.backends.conventions.resampling import Resize, resize
 from framework_workers.backends.conventions.windows import channel_axis, last_axis_first, pad_widths
 from framework_workers.backends.formulas import spatial
 from framework_workers.backends.torch.namespace import TorchNamespace
 
 _XP = TorchNamespace()
+
+
+def _is_native(x: Tensor, plan: Resize) -> bool:
+    """torch has no `align_mode=1`, and disregards a factor that leaves a length the same or doubles it."""
+    if plan.antialias or plan.mode == "area":
+        return True
+    wholes = (1, 2) if plan.mode == "nearest" else (1,)
+    disregarded = (
+        plan.scales
+        and not plan.align_corners
+        and any(
+            size == whole * length and scale != whole
+            for length, size, scale in zip(plan.lengths, plan.sizes, plan.scales, strict=True)
+            for whole in wholes
+        )
+    )
+    is_typed = x.is_floating_point() or (x.dtype is torch.uint8 and plan.mode == "nearest")
+    return is_typed and not (plan.from_origin or disregarded)
 
 
 def interpolate(
@@ -41,15 +60,13 @@ def interpolate(
     x = x.movedim(plan.axis, 1)
     if not x.shape[1]:  # torch resizes an empty batch, but not a tensor without channels.
         out = x.reshape(*x.shape[:2], *plan.sizes)
-    elif plan.mode == "nearest" and not x.is_floating_point():
+    elif _is_native(x, plan):
+        sizes, aligned = None if plan.scales else plan.sizes, plan.align_corners or None
+        out = functional.interpolate(x, sizes, plan.scales, plan.mode, aligned, antialias=plan.antialias)
+    elif plan.mode == "nearest":
         out = spatial.selected(_XP, x, plan.nearest())
-    elif (plan.from_origin and not plan.antialias) or not x.is_floating_point():
-        out = spatial.weighted(_XP, x, plan.taps())
     else:
-        sizes = None if plan.scales else plan.sizes
-        out = functional.interpolate(
-            x, sizes, plan.scales, plan.mode, plan.align_corners or None, antialias=plan.antialias
-        )
+        out = spatial.weighted(_XP, x, plan.taps())
     return out.movedim(1, plan.axis)
 
 
@@ -66,6 +83,13 @@ def pad(
         return functional.pad(x, last_axis_first(widths), value=number(value))
     axis = channel_axis(data_format, x.ndim)
     x = x.movedim(axis, 1)
+    axes = list(zip(x.shape[2:], widths[1:-1] if axis > 1 else widths[2:], strict=True))
+    # torch wraps only once, and only what a negative padding leaves.
+    if mode == "circular" and not all(0 <= side <= length for length, sides in axes for side in sides):
+        positions = [
+            [at % length for at in range(-before, length + after)] for length, (before, after) in axes
+        ]
+        return spatial.selected(_XP, x, positions).movedim(1, axis)
     out = functional.pad(x if x.shape[1] else x.reshape(0, 1, *x.shape[2:]), ints(pad), mode)
     return out.reshape(*x.shape[:2], *out.shape[2:]).movedim(1, axis)
 
