@@ -12,7 +12,7 @@ from framework_workers.spec.operation import Mapping
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.toml_tables import ConfigError, check_table, load_toml, strings
-from pytest_tensorspec.catalog.domains import with_domains
+from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import ENTRY_KEYS, Op, build_op, paddle_call
 
 CATALOG_VERSION = 1
@@ -41,7 +41,7 @@ class Catalog:
             for name, *entry in _read_family(path, self._entries):
                 self._entries[name] = tuple(entry)
                 self._ops.pop(name, None)
-                self.op(name)  # A user's entry is checked before any case runs.
+                check_domains(self.op(name), entry[1])  # A user's entry is checked before any case runs.
 
     def names(self) -> list[str]:
         return sorted(self._entries)

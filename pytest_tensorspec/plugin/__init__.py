@@ -54,8 +54,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     """Given case files and no other paths, pytest must not import the conftest of the repo's own tests."""
+    names = [f"--tscase{suffix}" for suffix in _OPTIONS]
+    for flag in (word.partition("=")[0] for word in args if word.startswith("--tscase")):
+        if flag not in names:
+            from framework_workers.spec.errors import unknown
+
+            raise pytest.UsageError(unknown("option", flag, names))
     known = early_config.known_args_namespace
     known.file_or_dir = [*known.file_or_dir, *(getattr(known, "tscase", None) or ())]
 

@@ -35,7 +35,7 @@ class Item(pytest.Function):
 
     @classmethod
     def named(cls, parent: pytest.Collector, name: str, sides: Sides, execution: Execution) -> Self:
-        item = cls.from_parent(parent, name=f"{name}[{sides.target.label}]", originalname=name, callobj=_case)
+        item = cls.from_parent(parent, name=f"{name}[{sides.target.label}]", callobj=_case)
         item.execution = execution
         return item
 

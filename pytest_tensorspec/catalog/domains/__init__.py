@@ -14,10 +14,12 @@ from dataclasses import replace
 from typing import Any
 
 from framework_workers.spec import SpecError, TensorSpec
+from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import map_specs, specs_in
 from framework_workers.spec.signature import NO_GRADIENT, Signature
 from framework_workers.spec.stats import STATS_BY_KIND, stat_types
 from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog.entry import Op
 
 Arguments = dict[str, Any]
@@ -39,6 +41,19 @@ def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
 def find_rule(name: str) -> Callable[..., Any]:
     module, _, function = name.rpartition(".")
     return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+
+
+def check_domains(op: Op, where: str) -> None:
+    for name, domain in op.domain.items():
+        if not isinstance(domain, dict):
+            raise ConfigError(f"{where}: domain.{name} must be a table, not {domain!r}")
+        if "rule" in domain:
+            try:
+                find_rule(domain["rule"])
+            except (ImportError, AttributeError):
+                raise ConfigError(f"{where}: domain.{name}: there is no rule {domain['rule']!r}") from None
+        elif strangers := sorted(domain.keys() - STAT_NAMES - {"values"}):
+            raise ConfigError(f"{where}: domain.{name}: {unknown('stat', strangers[0], STAT_NAMES)}")
 
 
 def constrained(spec: TensorSpec, stats: dict[str, Any]) -> TensorSpec:

@@ -1,6 +1,7 @@
 """Paddle with a fault planted in it, named by PLANTED_FAULT."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import paddle
@@ -10,6 +11,8 @@ from framework_workers.backends.paddle import PaddleBackend
 from framework_workers.datagen.storage import decode, encode
 
 FAULT = os.environ["PLANTED_FAULT"]
+WITNESS = os.environ.get("PLANTED_WITNESS")
+"""A file to touch whenever the fault really changes a result."""
 WRONG_FORMULAS = {
     "paddle.nn.functional.gelu": lambda x, *rest, **options: paddle.nn.functional.gelu(x, approximate=True),
     "paddle.var": lambda x, axis=None, **options: paddle.var(x, axis, unbiased=False),
@@ -43,8 +46,13 @@ class PlantedBackend(PaddleBackend):
         elif FAULT == "noise":
             values = values * (1 + dtype.eps * np.random.default_rng().integers(0, 2, values.shape))
         elif FAULT == "dtype":
-            return tensor.astype("float64")
-        return self.tensor(encode(np.asarray(values), dtype), dtype)
+            return tensor.astype("float32" if dtype.name == "float64" else "float64")
+        spoiled = encode(np.asarray(values), dtype)
+        if WITNESS and not np.array_equal(
+            decode(spoiled, dtype), decode(self.to_host(tensor), dtype), equal_nan=True
+        ):
+            Path(WITNESS).touch()
+        return self.tensor(spoiled, dtype)
 
     def forward(self, function, tensors, wanted):
         outputs, pullback = super().forward(function, tensors, wanted)

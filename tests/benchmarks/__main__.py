@@ -1,0 +1,40 @@
+"""`python tests/benchmarks [NAME...]`. Each figure is printed beside what it is a ratio of, from the same run."""
+
+import argparse
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+BENCHMARKS = {
+    "verdict": "verdict.detection",
+    "case": "running.per_case",
+    "cold": "running.cold_start",
+    "unused": "running.unused",
+    "many": "running.many_failures",
+    "restart": "running.restart",
+    "jax": "running.jax_shapes",
+    "host": "comparing.on_the_host",
+    "gpu": "comparing.on_the_gpu",
+    "pack": "storing.packing",
+    "huge": "storing.ten_million",
+}
+SUITE = Path(__file__).parents[2] / "cases" / "paddle_vs_torch.tscase"
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default all")
+parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` runs")
+parser.add_argument("--breadth", type=Path, default=SUITE, help="what `verdict` plants faults in")
+parser.add_argument(
+    "--corpus", type=Path, help="traced lines for `pack` and `huge`; by default, made-up ones"
+)
+options = parser.parse_args()
+for name in options.names or BENCHMARKS:
+    if name not in BENCHMARKS:
+        parser.error(f"there is no benchmark {name!r}")
+    module, function = BENCHMARKS[name].split(".")
+    print(f"\n== {name}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        getattr(importlib.import_module(module), function)(options, Path(folder))

@@ -1,0 +1,120 @@
+"""Native calls, compiled modes, mixed precision, repeats, and users' own ops and frameworks."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import FRAMEWORKS, ROOT, with_path
+
+MATMUL = "matmul(Tensor.float32((4, 8)).state(need_grad=True), Tensor.float32((8, 3)).state(need_grad=True))"
+
+
+@pytest.mark.parametrize(
+    ("text", "framework", "names"),
+    [
+        ("torch.special.erfcx(Tensor.float32((8,)).state(need_grad=True))", "torch", ["out", "grad.arg0"]),
+        ("torch.Tensor.__add__(Tensor.int8((8,)), 2)", "torch", ["out"]),
+        (
+            "torch.nn.functional.softmin(input=Tensor.float32((8,)).state(need_grad=True), dim=0)",
+            "torch",
+            ["out", "grad.input"],
+        ),
+        ("torch.full((2,), 3, dtype=float16, device=Device.cpu())", "torch", ["out"]),
+        ("jax.scipy.special.expit(Tensor.float32((8,)).state(need_grad=True))", "jax", ["out", "grad.arg0"]),
+        ("Tensor.is_dense(Tensor.float32((8,)))", "paddle", ["out"]),
+    ],
+)
+def test_native_calls_need_no_mapping(lab, text, framework, names):
+    verdict = lab.judge(text, framework, framework)
+    assert (verdict.outcome, [tensor.name for tensor in verdict.tensors]) == ("passed", names)
+    assert lab.judge(text, framework, "jax" if framework != "jax" else "torch").outcome == "unsupported"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["torch.save", "torch.load", "torch.from_file", "torch.os.system", "torch.hub.load", "torch.ops.load_library", "torch.Tensor.type", "torch.Tensor.__class__", "torch.Tensor.__reduce_ex__", "torch.Tensor.numpy", "torch.nn.functional.torch.save", "torch.compile", "torch.set_default_dtype", "torch._C._jit_get_operation", "torch.import_ir_module", "torch.Tensor.register_hook", "jax.numpy.save", "jax.numpy.load", "jax.numpy.savez", "jax.numpy.fromfile", "jax.numpy.set_printoptions", "jax.numpy.np.save", "jax.config.update", "jax.profiler.start_trace", "jax.distributed.initialize", "save", "load", "jit.load", "hub.load", "os.system", "vision.ops.read_file", "Tensor.__class__", "Tensor.apply", "set_flags"],
+)
+def test_a_name_resolves_only_to_public_tensor_operations(lab, tmp_path, name):
+    framework = name.partition(".")[0] if name.startswith(("torch.", "jax.")) else "paddle"
+    for arguments in (f"'{tmp_path}/file', Tensor.int8((1,))", f"Tensor.int8((1,)), '{tmp_path}/file'"):
+        verdict = lab.judge(f"{name}({arguments})", framework, None)
+        assert (verdict.outcome, "unknown" in verdict.reason) == ("invalid", True)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_compiled_against_eager(lab, framework):
+    verdict = lab.judge(MATMUL, f"{framework},mode=compiled", framework)
+    assert (verdict.outcome, len(verdict.tensors)) == ("passed", 3), verdict.reason
+    for mode, compiling in (("compiled", 1), ("eager,staged=false", 0)):
+        assert (
+            lab.values("is_compiling(Tensor.float32((1,)).values(0.0))", f"{framework},mode={mode}")["out"]
+            == compiling
+        )
+
+
+def test_mixed_precision(lab):
+    verdict = lab.judge(MATMUL, "torch,amp=bfloat16", "torch")
+    assert (verdict.outcome, [tensor.dtype for tensor in verdict.tensors]) == (
+        "passed",
+        ["bfloat16", "float32", "float32"],
+    )
+    assert verdict.tensors[0].max_abs > 1e-3
+    assert lab.judge(MATMUL, "planted_zeros", "torch,amp=bfloat16").outcome == "mismatch"
+
+
+def test_a_repeat_wants_the_same_bits(lab):
+    text = "abs(Tensor.float32((64,)))"
+    assert lab.judge(text, "planted_noise").passed
+    verdict = lab.judge(text, "planted_noise", repeat=True)
+    assert (verdict.outcome, verdict.cause, verdict.culprit) == (
+        "mismatch",
+        "not repeatable",
+        "planted_noise",
+    )
+    for framework in FRAMEWORKS:
+        assert lab.judge(
+            "nn.dropout(Tensor.float32((64,)).state(need_grad=True))", framework, None, repeat=True
+        ).passed
+
+
+def run_example(folder, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", "--tscase", "cases.txt"],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        **options,
+    )
+
+
+def test_the_example_of_a_fused_kernel(tmp_path):
+    folder = shutil.copytree(ROOT / "examples" / "fused_kernel", tmp_path / "repo")
+    assert "2 passed" in run_example(folder).stdout
+    kernel = folder / "kernels" / "bias_silu.py"
+    kernel.write_text(kernel.read_text().replace("context.scale * cotangent", "cotangent"))
+    spoilt = run_example(folder).stdout
+    assert "1 failed, 1 passed" in spoilt
+    assert "culprit: fused" in spoilt
+
+
+def test_the_example_of_a_backend(tmp_path):
+    folder = shutil.copytree(ROOT / "examples" / "numpy_backend", tmp_path / "repo")
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "install",
+            "--quiet",
+            "--python",
+            sys.executable,
+            "--target",
+            tmp_path / "site",
+            folder,
+        ],
+        check=True,
+    )
+    assert "2 passed" in run_example(folder, env=with_path(tmp_path / "site")).stdout
