@@ -1,9 +1,17 @@
-"""Distances and covariances."""
+"""Condition numbers, distances and covariances."""
 
 from __future__ import annotations
 
 import jax.numpy as jnp
 from jax import Array
+
+from framework_workers.spec import Unsupported
+
+
+def cond(x: Array, p: float | str | None) -> Array:
+    if 0 in x.shape[-2:]:
+        raise Unsupported("JAX defines no condition number of an empty matrix")
+    return jnp.linalg.cond(x, p)
 
 
 def _lengths(differences: Array, p: float) -> Array:
