@@ -97,6 +97,8 @@ def index_add(x: Array, index: Any, axis: Any, value: Array, alpha: float) -> Ar
 
 
 def index_fill(x: Array, index: Array, axis: int, value: Any) -> Array:
+    if index.size and x.shape[axis] == 0:
+        raise IndexError("an axis of length 0 has no valid index")
     return x.at[along(axis_index(axis, x.ndim), index)].set(cast_like(value, x).reshape(()))
 
 
