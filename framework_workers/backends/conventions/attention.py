@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from framework_workers.spec import Unsupported
 
 
@@ -16,7 +18,10 @@ def score_scale(scale: float | None, head_dim: int) -> float:
     return max(head_dim, 1) ** -0.5 if scale is None else scale
 
 
-def check_heads(query_heads: int, key_heads: int, enable_gqa: bool) -> None:
+def check_heads(query: Any, key: Any, value: Any, enable_gqa: bool) -> None:
+    query_heads, key_heads, value_heads = (each.shape[-2] for each in (query, key, value))
+    if key_heads != value_heads:
+        raise ValueError(f"there are {key_heads} key heads and {value_heads} value heads")
     if query_heads != key_heads and not (enable_gqa and key_heads and query_heads % key_heads == 0):
         raise ValueError(f"{query_heads} query heads cannot share {key_heads} key heads")
 

@@ -52,7 +52,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     dropout_factor(dropout_p, training)
-    check_heads(query.shape[-2], key.shape[-2], enable_gqa)
+    check_heads(query, key, value, enable_gqa)
     if query.ndim == 3:
         return scaled_dot_product_attention(
             xp,

@@ -202,6 +202,8 @@ def weight_quantize(xp: Any, x: Any, algo: str, arch: int | None, group_size: in
     """Each column, or group of rows in it, as unsigned levels around the middle one, packed into bytes."""
     if arch is None or algo not in _QUANTISED_BITS:
         raise Unsupported("the packing is defined only for the weight_only algorithms and a given arch")
+    if 0 in x.shape:
+        raise Unsupported("an empty column has no scale")
     bits, (rows, columns) = _QUANTISED_BITS[algo], x.shape
     middle = 1 << bits - 1
     groups = (1, rows) if group_size == -1 else (rows // group_size, group_size)

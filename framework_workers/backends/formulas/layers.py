@@ -11,7 +11,7 @@ from framework_workers.spec.nests import leaves, map_leaves
 
 
 def accumulating(formula: Callable[..., Any]) -> Callable[..., Any]:
-    """Compute half precision in float32 and round once, as a kernel does. The first float input sets the dtype."""
+    """Compute half precision in float32, and round once to the dtype of the first float input."""
 
     @functools.wraps(formula)
     def widened(xp: Any, *args: Any, **kwargs: Any) -> Any:

@@ -19,8 +19,8 @@ def softplus(xp: Any, x: Any) -> Any:
     return xp.logaddexp(x, xp.zeros_like(x))
 
 
-def logistic(xp: Any, logit: Any, label: Any) -> Any:
-    return label * softplus(xp, -logit) + (1 - label) * softplus(xp, logit)
+def logistic(xp: Any, logit: Any, label: Any, pos_weight: Any = None) -> Any:
+    return affine(label * softplus(xp, -logit), pos_weight) + (1 - label) * softplus(xp, logit)
 
 
 def identity_loss(xp: Any, x: Any, reduction: str | int) -> Any:
@@ -53,16 +53,11 @@ def binary_cross_entropy(xp: Any, input: Any, label: Any, weight: Any, reduction
     return reduced(xp, affine(-label * yes - (1 - label) * no, weight), reduction)
 
 
-def weighted(losses: Any, label: Any, weight: Any, pos_weight: Any) -> Any:
-    """Paddle's `pos_weight` scales an element's whole loss, by the share of it that is positive."""
-    return affine(affine(losses, weight), None if pos_weight is None else 1 + (pos_weight - 1) * label)
-
-
 @accumulating
 def binary_cross_entropy_with_logits(
     xp: Any, logit: Any, label: Any, weight: Any, reduction: str, pos_weight: Any
 ) -> Any:
-    return reduced(xp, weighted(logistic(xp, logit, label), label, weight, pos_weight), reduction)
+    return reduced(xp, affine(logistic(xp, logit, label, pos_weight), weight), reduction)
 
 
 @accumulating
@@ -92,7 +87,6 @@ def kl_div(xp: Any, input: Any, label: Any, reduction: str, log_target: bool) ->
     return reduced_divergence(xp, label * (xp.log(xp.where(label == 0, 1, label)) - input), reduction)
 
 
-@accumulating
 def poisson_nll_loss(
     xp: Any, input: Any, label: Any, log_input: bool, full: bool, epsilon: float, reduction: str
 ) -> Any:

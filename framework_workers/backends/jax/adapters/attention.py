@@ -23,13 +23,14 @@ def scaled_dot_product_attention(
     scale: float | None,
     enable_gqa: bool,
 ) -> Any:
-    # JAX's own takes its softmax in float32 by design, and wants keys and values of one shape, not empty.
-    if query.dtype == jnp.float64 or key.shape != value.shape or 0 in (query.size, key.size):
+    # JAX's own takes its softmax in float32 by design, and has no float16 product on CPU.
+    lacking = (jnp.float64, jnp.float16) if jax.default_backend() == "cpu" else (jnp.float64,)
+    if query.dtype in lacking or key.shape != value.shape or 0 in (query.size, key.size):
         return attention.scaled_dot_product_attention(
             JaxNamespace(), query, key, value, attn_mask, dropout_p, is_causal, training, scale, enable_gqa
         )
     dropout_factor(dropout_p, training)
-    check_heads(query.shape[-2], key.shape[-2], enable_gqa)
+    check_heads(query, key, value, enable_gqa)
     masks = (
         {} if is_causal or attn_mask is None else {"mask" if attn_mask.dtype == bool else "bias": attn_mask}
     )

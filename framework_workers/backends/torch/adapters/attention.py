@@ -21,7 +21,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     dropout_factor(dropout_p, training)
-    check_heads(query.shape[-2], key.shape[-2], enable_gqa)
+    check_heads(query, key, value, enable_gqa)
     batched = query.ndim == 4
     query, key, value = ((x if batched else x[None]).transpose(1, 2) for x in (query, key, value))
     out = functional.scaled_dot_product_attention(

@@ -15,7 +15,7 @@ XP = TorchNamespace()
 
 
 def linear(x: Any, weight: Any, bias: Any) -> Any:
-    """Paddle's weight is (in, out). It also broadcasts both the product and the bias, which torch does not."""
+    """Paddle's weight is (in, out). Only Paddle broadcasts the weight and the bias."""
     if weight.ndim == 2 and (bias is None or bias.shape == weight.shape[1:]):
         return functional.linear(x, weight.T, bias)
     return layers.affine(x @ weight, bias=bias)

@@ -1,4 +1,4 @@
-"""Losses. Weights that Paddle differentiates are applied outside torch's kernels, which hold them constant."""
+"""Losses. torch's kernels hold weights constant, so those that Paddle differentiates are applied outside."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ def binary_cross_entropy(input: Any, label: Any, weight: Any, reduction: str) ->
 def binary_cross_entropy_with_logits(
     logit: Any, label: Any, weight: Any, reduction: str, pos_weight: Any
 ) -> Any:
-    each = functional.binary_cross_entropy_with_logits(logit, label, reduction="none")
-    return losses.reduced(XP, losses.weighted(each, label, weight, pos_weight), reduction)
+    each = functional.binary_cross_entropy_with_logits(logit, label, reduction="none", pos_weight=pos_weight)
+    return losses.reduced(XP, affine(each, weight), reduction)
 
 
 def kl_div(input: Any, label: Any, reduction: str, log_target: bool) -> Any:

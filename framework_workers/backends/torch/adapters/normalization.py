@@ -34,9 +34,10 @@ def batch_norm(
     use_global_stats: bool | None,
 ) -> Any:
     axis, batch = channel_axis(data_format), uses_batch_statistics(training, use_global_stats)
-    statistics = running_mean.detach().clone(), running_var.detach().clone()
-    # Unlike the functional form, this one takes a batch with one value for each channel.
-    out = torch.batch_norm(x.movedim(axis, 1), weight, bias, *statistics, batch, 0.1, epsilon, True)
+    if batch and x.numel() == x.shape[axis]:  # torch refuses a batch of one value for each channel.
+        return normalization.batch_norm(XP, x, None, None, weight, bias, True, epsilon, data_format, None)
+    mean, variance = running_mean.detach().clone(), running_var.detach().clone()
+    out = functional.batch_norm(x.movedim(axis, 1), mean, variance, weight, bias, batch, eps=epsilon)
     return out.movedim(1, axis)
 
 
@@ -61,9 +62,9 @@ def group_norm(x: Any, num_groups: int, epsilon: Any, weight: Any, bias: Any, da
 
 def instance_norm(x: Any, weight: Any, bias: Any, eps: float, data_format: str) -> Any:
     axis = channel_axis(data_format)
-    if x.numel() == 0:  # torch's kernel takes no empty batch.
+    if x.numel() <= len(x) * x.shape[axis]:  # torch refuses an instance of fewer than two values.
         return normalization.instance_norm(XP, x, weight, bias, eps, data_format)
-    out = torch.instance_norm(x.movedim(axis, 1), weight, bias, None, None, True, 0.1, eps, True)
+    out = functional.instance_norm(x.movedim(axis, 1), weight=weight, bias=bias, eps=eps)
     return out.movedim(1, axis)
 
 
