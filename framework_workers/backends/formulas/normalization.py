@@ -93,7 +93,8 @@ def group_norm(
 def instance_norm(xp: Any, x: Any, weight: Any, bias: Any, eps: float, data_format: str) -> Any:
     axis = channel_axis(data_format)
     x = xp.moveaxis(x, axis, -1)
-    return xp.moveaxis(affine(standardised(xp, x, tuple(range(1, x.ndim - 1)), eps), weight, bias), -1, axis)
+    instances = x.reshape((len(x), math.prod(x.shape[1:-1]), x.shape[-1]))
+    return xp.moveaxis(affine(standardised(xp, instances, (1,), eps), weight, bias).reshape(x.shape), -1, axis)
 
 
 @accumulating
