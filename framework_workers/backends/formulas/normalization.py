@@ -74,7 +74,9 @@ def inverse_rms(xp: Any, x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
 
 def rms_norm(xp: Any, input: Any, normalized_shape: Any, weight: Any, eps: float) -> Any:
     axes = trailing_axes(input, normalized_shape)
-    return root_mean_square_norm(xp, input, axes, weight, None, eps), inverse_rms(xp, input, axes, eps)
+    return root_mean_square_norm(xp, input, axes, weight, None, eps), inverse_rms(
+        xp, input, axes, eps
+    ).reshape(-1)
 
 
 @accumulating
@@ -94,7 +96,9 @@ def instance_norm(xp: Any, x: Any, weight: Any, bias: Any, eps: float, data_form
     axis = channel_axis(data_format)
     x = xp.moveaxis(x, axis, -1)
     instances = x.reshape((len(x), math.prod(x.shape[1:-1]), x.shape[-1]))
-    return xp.moveaxis(affine(standardised(xp, instances, (1,), eps), weight, bias).reshape(x.shape), -1, axis)
+    return xp.moveaxis(
+        affine(standardised(xp, instances, (1,), eps), weight, bias).reshape(x.shape), -1, axis
+    )
 
 
 @accumulating
