@@ -15,6 +15,8 @@ from pytest_tensorspec.judge.bench import REFERENCE, SIDES, Bench, result_of
 from pytest_tensorspec.judge.tolerances import tolerance_of, underflow_of
 from pytest_tensorspec.judge.verdicts import TensorVerdict
 
+_ULPS = 8.0
+"""An op composed of a few others in its own precision, as JAX's gelu is, rounds that often."""
 _JUMP = 0.02
 """The share of its size by which a gradient must change for that to count as a kink."""
 
@@ -82,7 +84,7 @@ class BuiltinRule:
         sized = max(errors, key=lambda each: each.peak)
         scale = self._scale(sized)
         far = tolerance.far * scale
-        explained = max(self._plain(sized), min(eps * max(4.0, math.sqrt(numerics.terms)) * scale, far))
+        explained = max(self._plain(sized), min(eps * max(_ULPS, math.sqrt(numerics.terms)) * scale, far))
         if wide is not None:
             # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
             residue = tolerance.k * eps * min(self.bench.run(REFERENCE, "wide").figures["input_peak"], 1.0)

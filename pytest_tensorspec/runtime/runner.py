@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from framework_workers.spec import DTYPES, TensorSpec
+from framework_workers.spec.nests import leaves
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.render import render_case
@@ -186,7 +187,7 @@ class Runner:
         criteria = Criteria(
             f"{op.name}/", self.settings.rules, op.elementwise, op.cancels, op.ties, shapes, amp, early
         )
-        asks_for_nan = not tensors or any(map(_chosen_by_value, tensors))
+        asks_for_nan = not tensors or any(map(_chosen_by_value, leaves((case.args, case.kwargs))))
         verdict = judge_case(bench, criteria, viewed=op.view is not None, asks_for_nan=asks_for_nan)
         if self.settings.repeat and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
             verdict = judge_repeat(bench, bench.run(TARGET), bench.run(TARGET, "again")) or verdict
@@ -230,7 +231,9 @@ class Runner:
         self.pool.close()
 
 
-def _chosen_by_value(spec: TensorSpec) -> bool:
+def _chosen_by_value(spec: object) -> bool:
+    if not isinstance(spec, TensorSpec):
+        return spec != spec
     if spec.elements is not None:
         return spec.dtype.inexact
     return spec.size == 0 or not {"has_nan", "has_inf"}.isdisjoint(spec.constraints.given())
