@@ -16,6 +16,8 @@ _STEP = 2.0**-36
 """A relative nudge that crosses no kink but one it stands on, and is far above float64's rounding."""
 _JUMP = 1e-4
 """A nudge that changes a result by this share of its size has crossed a discontinuity."""
+_NOISE = 1e-11
+"""Up to this share of its size, a result that bends under the nudge shows rounding. Beyond it, a jump."""
 _PROBES = 3
 
 
@@ -78,7 +80,9 @@ def conditioning(call: Call) -> Results:
             if not values.shape == above[name].shape == below[name].shape:
                 continue
             up, down = above[name] - values, below[name] - values
-            smooth = np.maximum(np.abs(up), np.abs(down)) <= max(_JUMP * _largest(np.abs(values)), 1e-12)
+            size = _largest(np.abs(values))
+            straight = np.abs(up + down) <= np.maximum(np.abs(up - down) / 8, _NOISE * max(size, 1e-2))
+            smooth = straight & (np.abs(up - down) <= max(_JUMP * size, 1e-12))
             found = _largest(np.abs(up - down)[smooth]) / (2 * _STEP), _largest(np.abs(up + down)[smooth])
             figures[name] = [max(pair) for pair in zip(figures[name], found, strict=True)]
     return Results(figures=figures)

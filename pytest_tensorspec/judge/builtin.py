@@ -85,10 +85,12 @@ class BuiltinRule:
         scale = self._scale(sized)
         far = tolerance.far * scale
         explained = max(self._plain(sized), min(eps * max(_ULPS, math.sqrt(numerics.terms)) * scale, far))
+        residue = 0.0
         if wide is not None:
             # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
             residue = tolerance.k * eps * min(self.bench.run(REFERENCE, "wide").figures["input_peak"], 1.0)
-            if numerics.cancels or sized.peak <= 1e-3 * residue:
+            vanishes = sized.peak == 0 or (own > far and sized.peak <= 1e-3 * residue)
+            if numerics.cancels or (vanishes and not numerics.elementwise):
                 explained = max(explained, residue / 4)
         # A reference that is far from its own rerun is the suspect, and widens nothing.
         budget = max(explained, min(tolerance.k * own, far)) if own <= far else explained
@@ -97,19 +99,21 @@ class BuiltinRule:
         if wide is None:
             return None
         if not numerics.elementwise:
-            budget = max(budget, self._conditioning())
+            budget = max(budget, self._conditioning(tiny=sized.peak <= residue))
         if max(error, own) <= budget:
             blind = budget > tolerance.blind * scale
             return self._verdict("default (conditioning)", "rounding alone could explain any result" * blind)
         self.problem = f"; against the reference's float64 rerun the target is off by {error:.3g} and the reference by {own:.3g}, where rounding explains {budget:.3g}"
         return None
 
-    def _conditioning(self) -> float:
+    def _conditioning(self, *, tiny: bool) -> float:
         """The error that the problem itself causes. Both sides must see it, or it is one side's algorithm."""
         found = [self.bench.run(side, "conditioning").figures.get(self.a.name) for side in SIDES]
         if found[1] is None:
             return 0.0
         sensitivity, noise = (min(figures) for figures in zip(*filter(None, found), strict=True))
+        if tiny:  # The reference may be pure noise where the target has an exact zero.
+            noise = found[1][1]
         eps, k = self.numerics.precision.eps, self.tolerance.k
         accumulation = math.sqrt(self.numerics.terms) if eps < 1e-4 else 0.0  # Halves are summed in float32.
         return eps * max(max(k, accumulation) * sensitivity, k * noise / FLOAT64.eps)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -38,6 +39,12 @@ class Item(pytest.Function):
         item = cls.from_parent(parent, name=f"{name}[{sides.target.label}]", callobj=_case)
         item.execution = execution
         return item
+
+    @cached_property
+    def id(self) -> Any:
+        """From pytest 9.2, `--lf` finds an item only if its id is split as the cached text would be."""
+        plain = super().id
+        return type(plain).parse(str(plain))
 
     def jobs(self) -> list[Job]:
         raise NotImplementedError

@@ -81,7 +81,7 @@ class Lab:
                 {
                     each.name: bench.values(each)
                     for each in bench.run("target").outputs
-                    if each.compare != "none"
+                    if each.compare not in ("none", "shape")
                 }
             )
 

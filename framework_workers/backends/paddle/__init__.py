@@ -18,7 +18,7 @@ from framework_workers.spec import DTYPES, Device, DType, Unsupported
 _NO_KERNEL = re.compile(
     r"is not registered|[Nn]ot (?:been )?(?:implemented|supported) (?:on|for|in) (?:the )?(?:CPU|'|`)"
     r"|\(Unimplemented\)|only (?:supported|available) on (?:the )?GPU"
-    r"|for cpu kernel now|ops\.legacy' has no attribute"
+    r"|FLAGS_cudnn_deterministic cannot get|for cpu kernel now|ops\.legacy' has no attribute"
 )
 
 

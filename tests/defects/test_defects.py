@@ -1,0 +1,48 @@
+"""Each confirmed defect is flagged, is blamed on no other framework, and has its right value."""
+
+import numpy as np
+import pytest
+from support import FRAMEWORKS
+from support.defects import DEFECTS, PAGE, page
+
+from framework_workers.datagen import cotangent
+from framework_workers.spec.dtypes import FLOAT64
+from pytest_tensorspec.cases.entries import read_entry
+
+
+def each_of(defects):
+    return pytest.mark.parametrize("defect", defects, ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}")
+
+
+def witness(defect):
+    """A framework that is right."""
+    return defect.get("witness", "jax" if defect["framework"] == "torch" else "torch")
+
+
+@each_of(DEFECTS)
+def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
+    wrong, right = defect["framework"], witness(defect)
+    (arbiter,) = set(FRAMEWORKS) - {wrong, right}
+    for sides in ((wrong, right), (right, wrong)):
+        verdict = lab.judge(defect["case"], *sides, None if defect.get("shared") else arbiter)
+        assert verdict.outcome == defect["outcome"], verdict.reason
+        assert verdict.culprit in (wrong, None), verdict.evidence
+
+
+@each_of([each for each in DEFECTS if "right" in each])
+def test_its_right_value(lab, defect):
+    results = lab.values(defect["case"], witness(defect))
+    found, expected = results[defect["tensor"]], np.array(defect["right"])
+    if defect["tensor"].startswith("grad.") and expected.size:
+        name = "out" if "out" in results else "out.0"
+        expected = expected * cotangent(FLOAT64, results[name].shape, f"0/{read_entry(defect['case']).id}/{name}").ravel()
+    if found.dtype.kind in "iub":
+        assert found.ravel().tolist() == defect["right"]
+    else:
+        dtypes = {*lab.result(defect["case"], witness(defect), None).dtypes, found.dtype.name}
+        rtol = 2e-2 if dtypes & {"float16", "bfloat16"} else 1e-5 if dtypes & {"float32", "complex64"} else 1e-12
+        np.testing.assert_allclose(found.ravel(), expected, rtol=rtol, atol=1e-37)
+
+
+def test_the_manual_lists_them():
+    assert PAGE.read_text() == page(), "run: python tests/support/defects.py"
