@@ -19,9 +19,9 @@ def score_scale(scale: float | None, head_dim: int) -> float:
 
 
 def check_heads(query: Any, key: Any, value: Any, enable_gqa: bool) -> None:
-    query_heads, key_heads, value_heads = (each.shape[-2] for each in (query, key, value))
-    if key_heads != value_heads:
-        raise ValueError(f"there are {key_heads} key heads and {value_heads} value heads")
+    if key.shape[-3:-1] != value.shape[-3:-1]:
+        raise ValueError(f"keys of shape {tuple(key.shape)} do not fit values of shape {tuple(value.shape)}")
+    query_heads, key_heads = query.shape[-2], key.shape[-2]
     if query_heads != key_heads and not (enable_gqa and key_heads and query_heads % key_heads == 0):
         raise ValueError(f"{query_heads} query heads cannot share {key_heads} key heads")
 

@@ -9,12 +9,14 @@ from framework_workers.backends.conventions import axis_index
 from framework_workers.backends.conventions.attention import dropout_factor
 from framework_workers.backends.formulas.attention import attend
 from framework_workers.backends.formulas.layers import accumulating, affine, halved
-from framework_workers.backends.formulas.normalization import inverse_rms, layer_norm, root_mean_square_norm
+from framework_workers.backends.formulas.normalization import layer_norm, root_mean_square_norm
 from framework_workers.spec import Unsupported
 
 _GATES = {"geglu": "gelu", "swiglu": "silu"}
 _COMPUTE_DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
 _QUANTISED_BITS = {"weight_only_int8": 8, "weight_only_int4": 4}
+_HALF_UP = 0.5 + 1e-10
+"""Rounds a tie away from zero even where a compiler divides through the reciprocal."""
 
 
 def _activated(xp: Any, x: Any, activation: str | None) -> Any:
@@ -103,7 +105,7 @@ def residual_rms_norm(
 ) -> Any:
     x, axes = _joined(xp, x, bias, residual, 1), tuple(range(axis_index(begin_norm_axis, x.ndim), x.ndim))
     out = root_mean_square_norm(xp, x, axes, norm_weight, norm_bias, epsilon)
-    return out, None if residual is None else x, inverse_rms(xp, x, axes, epsilon)
+    return out, None if residual is None else x
 
 
 @accumulating
@@ -210,7 +212,7 @@ def weight_quantize(xp: Any, x: Any, algo: str, arch: int | None, group_size: in
     wide = xp.astype(x, xp.float64).reshape((*groups, columns))
     scale = xp.astype(xp.max(xp.abs(wide), axis=1, keepdims=True) / (middle - 1), x.dtype)
     ratio = wide / xp.astype(scale, xp.float64)
-    levels = xp.clip(xp.sign(ratio) * xp.floor(xp.abs(ratio) + 0.5), 1 - middle, middle - 1) + middle
+    levels = xp.clip(xp.sign(ratio) * xp.floor(xp.abs(ratio) + _HALF_UP), 1 - middle, middle - 1) + middle
     levels = xp.astype(levels, xp.int32).reshape(x.shape).T
     packed = levels if bits == 8 else levels[::2] + 16 * levels[1::2]
     return xp.astype(packed, xp.int8), scale[0, 0] if group_size == -1 else scale[:, 0]

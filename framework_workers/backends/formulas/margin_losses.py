@@ -58,6 +58,8 @@ def triplet_margin_loss(
 def multi_margin_loss(
     xp: Any, input: Any, label: Any, p: int, margin: float, weight: Any, reduction: str
 ) -> Any:
+    if input.shape[1] == 0:
+        raise ValueError("there are no classes")
     label = label.reshape(-1)
     short = xp.relu(margin - pick(xp, input, label)[:, None] + input) ** p
     losses = xp.mean(xp.where(indicator(xp, label, input.shape[1]), 0, short), axis=1)

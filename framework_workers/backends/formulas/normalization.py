@@ -69,14 +69,12 @@ def root_mean_square_norm(
 def inverse_rms(xp: Any, x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
     """The factor of each row, which the kernels return in at least float32."""
     x = xp.astype(x, xp.promote_types(x.dtype, xp.float32))
-    return xp.rsqrt(xp.mean(x * x, axis=axes) + epsilon)
+    return xp.rsqrt(xp.mean(x * x, axis=axes) + epsilon).reshape(-1)
 
 
 def rms_norm(xp: Any, input: Any, normalized_shape: Any, weight: Any, eps: float) -> Any:
     axes = trailing_axes(input, normalized_shape)
-    return root_mean_square_norm(xp, input, axes, weight, None, eps), inverse_rms(
-        xp, input, axes, eps
-    ).reshape(-1)
+    return root_mean_square_norm(xp, input, axes, weight, None, eps), inverse_rms(xp, input, axes, eps)
 
 
 @accumulating

@@ -50,9 +50,7 @@ def layer_norm(x: Any, normalized_shape: Any, weight: Any, bias: Any, epsilon: f
 def rms_norm(input: Any, normalized_shape: Any, weight: Any, eps: float) -> Any:
     shape, axes = ints(normalized_shape), normalization.trailing_axes(input, normalized_shape)
     (weight,) = normalization.shaped(shape, weight)
-    return functional.rms_norm(input, shape, weight, eps), normalization.inverse_rms(
-        XP, input, axes, eps
-    ).reshape(-1)
+    return functional.rms_norm(input, shape, weight, eps), normalization.inverse_rms(XP, input, axes, eps)
 
 
 def group_norm(x: Any, num_groups: int, epsilon: Any, weight: Any, bias: Any, data_format: str) -> Any:
