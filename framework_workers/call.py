@@ -24,6 +24,8 @@ from framework_workers.spec.signature import Signature
 from framework_workers.views import Sample, ShapeOnly, View
 
 _MESSAGE_LENGTH = 2000
+_DIGESTED = 1024
+"""Cotangents are raw bits through a table, so their start shows whether the streams agree."""
 
 
 class CallFailed(Exception):
@@ -123,7 +125,7 @@ class Call:
     ) -> None:
         outputs = self.differentiable(outputs)
         weights = {name: self.cotangent(name, outputs[name]) for name in sorted(outputs)}
-        results.cotangent_digest = digest(weights.values())
+        results.cotangent_digest = digest(each.reshape(-1)[:_DIGESTED] for each in weights.values())
         if view is not None:
             drawn = {
                 name: Value(w, outputs[name].dtype, w.shape, outputs[name].dtype)

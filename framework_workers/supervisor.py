@@ -23,7 +23,7 @@ from framework_workers.server import Server
 
 _TAIL = 4096
 _PR_SET_PDEATHSIG = 1
-_M_PERTURB = -6
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 _FRESH_BYTE = 0x7B
 
 
@@ -39,7 +39,7 @@ def supervise(descriptor: int) -> NoReturn:
             gc.freeze()
         channel.send("ready")
         while True:
-            _, descriptors, _, _ = socket.recv_fds(control, 1, 8)
+            _, descriptors, _, _ = socket.recv_fds(control, 1, 64)
             if not descriptors:
                 break
             channel.send(_run_worker(control, descriptors, settings))
@@ -113,5 +113,7 @@ def _protect_the_run() -> None:
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if hasattr(libc, "mallopt"):  # Memory that a kernel forgets to write is then huge, never zero by luck.
         libc.mallopt(_M_PERTURB, _FRESH_BYTE ^ 0xFF)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # Fresh pages for each tensor cost more than most ops.
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")  # When memory runs out, the kernel takes the worker and not pytest.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen.constraints import IN_ORDER
-from framework_workers.datagen.draws import draw
+from framework_workers.datagen.draws import draw, raw_words
 from framework_workers.datagen.storage import decode, encode, is_bits, storage_of
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import part_of
@@ -67,8 +67,8 @@ def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
     size = math.prod(shape)
     if dtype.kind == "complex":
         return cotangent(part_of(dtype), (2 * size,), key).view(storage_of(dtype)).reshape(shape)
-    picks = stream(key).bit_generator.random_raw((size + 7) // 8).view(np.uint8)[:size]
-    return _cotangent_values(dtype).take(picks).reshape(shape)
+    picks = raw_words(stream(key), size, "u1")
+    return _cotangent_values(dtype).take(picks, mode="wrap").reshape(shape)
 
 
 def digest(arrays: Iterable[np.ndarray]) -> int:

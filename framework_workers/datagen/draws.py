@@ -5,6 +5,8 @@ Only exact or correctly rounded arithmetic is used, so every machine and numpy d
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from framework_workers.datagen.storage import encode, storage_of
@@ -35,29 +37,46 @@ def draw(spec: TensorSpec, rng: np.random.Generator) -> np.ndarray:
 
 
 def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Generator) -> None:
-    low, high = stats.limits(dtype, open_ended=stats.is_normal)
-    tailed = not stats.is_normal and (low, high) == (-FLOAT_REACH, FLOAT_REACH) and stats.min is None
-    work = np.float64 if dtype.itemsize == 8 else np.float32
+    limits = stats.limits(dtype, open_ended=stats.is_normal)
+    tailed = not stats.is_normal and limits == (-FLOAT_REACH, FLOAT_REACH) and stats.min is None
+    bounds = None if tailed else limits
     for start in range(0, out.size, BLOCK):
-        count = min(BLOCK, out.size - start)
-        if tailed:
-            values = _tailed(rng.random(count, work))
-        elif stats.is_normal:
-            values = _normal(count, stats, low, high, rng)
+        block = out[start : start + BLOCK]
+        if stats.is_normal:
+            block[:] = encode(_normal(block.size, stats, *limits, rng), dtype)
+        elif dtype.itemsize > 2:
+            block[:] = _spread(raw_words(rng, block.size, f"i{dtype.itemsize}"), bounds)
+        elif tailed or out.size > BLOCK // 4:  # Rounding to half precision is slow, and a table is not.
+            _table(dtype, bounds).take(raw_words(rng, block.size, "u2"), out=block, mode="wrap")
         else:
-            share = rng.random(count, work)
-            values = np.clip(share * high + (1 - share) * low, low, high)
-        out[start : start + count] = encode(values, dtype)
+            block[:] = encode(_spread(raw_words(rng, block.size, "i2"), bounds), dtype)
     if tailed and out.size >= 4:  # Even a small tensor reaches the clamps on both sides.
-        first, step, above, below = rng.random(4)
-        places = np.array([0, 1 + int(step * (out.size - 1))]) + int(first * out.size)
-        out[places % out.size] = encode(np.array([6.25 + 1.75 * above, -6.25 - 1.75 * below]), dtype)
+        first, step, above, below = rng.random(4).tolist()
+        at = int(first * out.size)
+        tails = encode(np.array([6.25 + 1.75 * above, -6.25 - 1.75 * below]), dtype)
+        out[at], out[(at + 1 + int(step * (out.size - 1))) % out.size] = tails
 
 
-def _tailed(unit: np.ndarray) -> np.ndarray:
-    """2u + 6u^5 for u in [-1, 1): three values in five lie within 2 of zero, and the rest reach 8."""
-    unit *= 2
-    unit -= 1
+def raw_words(rng: np.random.Generator, count: int, dtype: str) -> np.ndarray:
+    """Uniform integers, straight from the generator's bits."""
+    return rng.bit_generator.random_raw(-(-count * int(dtype[1]) // 8)).view(dtype)[:count]
+
+
+@lru_cache(maxsize=64)
+def _table(dtype: DType, bounds: tuple[float, float] | None) -> np.ndarray:
+    return encode(_spread(np.arange(1 << 16, dtype=np.uint16).view(np.int16), bounds), dtype)
+
+
+def _spread(words: np.ndarray, bounds: tuple[float, float] | None) -> np.ndarray:
+    """Uniform between the bounds. Without any, 2u + 6u^5: three values in five lie within 2 of zero."""
+    unit = words.astype(np.float64 if words.itemsize == 8 else np.float32)
+    unit += 0.5  # None is zero.
+    unit *= 2.0 ** (1 - 8 * words.itemsize)
+    if bounds is not None:
+        low, high = bounds
+        unit *= high / 2 - low / 2
+        unit += high / 2 + low / 2
+        return unit.clip(low, high, out=unit)
     power = unit * unit
     power *= power
     power *= 6

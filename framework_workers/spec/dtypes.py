@@ -21,6 +21,9 @@ class DType:
     mantissa_bits: int = 0
     min_exponent: int = 0
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def __repr__(self) -> str:
         return self.name
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from framework_workers.spec.dtypes import DType, Kind
@@ -44,8 +44,7 @@ def _coerced(name: str, wanted: str, value: object) -> object:
 class Stats:
     def given(self) -> dict[str, Any]:
         """The stats that are set, in canonical order."""
-        pairs = ((name, getattr(self, name)) for name in stat_types(type(self)))
-        return {name: value for name, value in pairs if value is not None and value is not False}
+        return dict(_given(self))
 
     def updated(self: _S, dtype: DType, changes: dict[str, Any]) -> _S:
         types = stat_types(type(self))
@@ -64,9 +63,11 @@ class Stats:
         raise NotImplementedError
 
     def _refuse_together(self, name: str, *others: str) -> None:
+        if getattr(self, name) is None or getattr(self, name) is False:
+            return
         given = self.given()
         for other in others:
-            if name in given and other in given:
+            if other in given:
                 raise SpecError(f"stats {name} and {other} cannot be combined")
 
     def _need_matrices(self, shape: Shape, *names: str) -> None:
@@ -87,11 +88,18 @@ class Stats:
                 raise SpecError(f"stats contradict each other: {name}, with 0 outside the bounds")
 
 
+@lru_cache(maxsize=1024)
+def _given(stats: Stats) -> tuple[tuple[str, Any], ...]:
+    pairs = ((name, getattr(stats, name)) for name in stat_types(type(stats)))
+    return tuple((name, value) for name, value in pairs if value is not None and value is not False)
+
+
 def _check_ratio(name: str, ratio: float | None) -> None:
     if ratio is not None and not 0 <= ratio <= 1:
         raise SpecError(f"stat {name} must lie between 0 and 1, not {ratio}")
 
 
+@lru_cache(maxsize=1024)
 def float_range(dtype: DType, low: float | None, high: float | None, prefix: str = "") -> tuple[float, float]:
     """Bounds that `dtype` holds exactly, inside those given, with a missing one filled in."""
     if low is not None and high is not None and low > high:

@@ -13,7 +13,7 @@ import tempfile
 import numpy as np
 
 _ALIGNMENT = 64
-_KEPT = 64 << 20
+_KEPT = 8 << 20
 """How much stays allocated between cases. Fresh pages cost more than the copy into them."""
 
 

@@ -17,7 +17,8 @@ from pytest_tensorspec.judge.bench import SIDES
 from pytest_tensorspec.report.records import result_record
 from pytest_tensorspec.report.text import failure_text, headline, inert, tensor_lines
 from pytest_tensorspec.runtime.bench import CaseBench
-from pytest_tensorspec.runtime.runner import Job, Runner
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.settings import NO_REFERENCE, load_settings
 
 

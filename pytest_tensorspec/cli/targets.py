@@ -17,7 +17,8 @@ from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.report.text import inert
 from pytest_tensorspec.runtime.device_bench import HOST
 from pytest_tensorspec.runtime.environments import StartupError, find_interpreter
-from pytest_tensorspec.runtime.runner import Job, Runner
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.settings import Settings, Sides, load_settings
 from pytest_tensorspec.runtime.targets import BACKENDS, Target
 

@@ -15,6 +15,7 @@ from pytest_tensorspec.judge.builtin import BuiltinRule, Numerics
 from pytest_tensorspec.judge.rules import BITWISE, Predicate, Rule, predicate_for
 from pytest_tensorspec.judge.verdicts import TensorVerdict
 
+_LARGEST_SAMPLE = 1 << 18
 FALSE_ALARM_RATE = 1e-9
 """How often two samples of one distribution are called different."""
 
@@ -124,7 +125,9 @@ def _by_predicate(bench: Bench, a: Output, b: Output, predicate: Predicate) -> T
 
 def _by_distribution(bench: Bench, a: Output, b: Output) -> TensorVerdict:
     """The two-sample Kolmogorov-Smirnov test, on each part of a complex sample."""
-    samples, count = [bench.values(side).reshape(-1) for side in (a, b)], math.prod(a.shape)
+    stride = -(-max(math.prod(a.shape), 1) // _LARGEST_SAMPLE)
+    samples = [bench.values(side).reshape(-1)[::stride] for side in (a, b)]
+    count = samples[0].size
     gap = 0.0
     for part in (np.real, np.imag) if count else ():
         first, second = (np.sort(part(sample)) for sample in samples)

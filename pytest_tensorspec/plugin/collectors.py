@@ -18,7 +18,7 @@ from pytest_tensorspec.cases.selection import Picks
 from pytest_tensorspec.cases.store import PackedFile
 from pytest_tensorspec.plugin.groups import group_items
 from pytest_tensorspec.plugin.items import CaseItem, Item
-from pytest_tensorspec.runtime.runner import Job
+from pytest_tensorspec.runtime.jobs import Job
 
 if TYPE_CHECKING:
     from pytest_tensorspec.plugin.session import CaseSession

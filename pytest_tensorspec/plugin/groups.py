@@ -11,7 +11,7 @@ import pytest
 
 from pytest_tensorspec.cases.entries import Entry, read_entry, unseen
 from pytest_tensorspec.plugin.items import Item
-from pytest_tensorspec.runtime.runner import Job
+from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.settings import Sides
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from pytest_tensorspec.report.comparator import TensorComparator
 from pytest_tensorspec.report.records import Record, result_record
 from pytest_tensorspec.report.text import failure_text, headline, inert
 from pytest_tensorspec.runtime.environments import StartupError
-from pytest_tensorspec.runtime.runner import Job
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.pipeline import AHEAD
 from pytest_tensorspec.runtime.settings import Sides
 
 if TYPE_CHECKING:
@@ -36,7 +37,13 @@ class Item(pytest.Function):
 
     @classmethod
     def named(cls, parent: pytest.Collector, name: str, sides: Sides, execution: Execution) -> Self:
-        item = cls.from_parent(parent, name=f"{name}[{sides.target.label}]", callobj=_case)
+        item = cls.from_parent(
+            parent,
+            name=f"{name}[{sides.target.label}]",
+            callobj=_case,
+            fixtureinfo=execution.fixtures.get(parent),
+        )
+        execution.fixtures[parent] = getattr(item, "_fixtureinfo", None)
         item.execution = execution
         return item
 
@@ -84,7 +91,10 @@ class Execution:
 
     def __init__(self, session: CaseSession) -> None:
         self.session = session
-        self._upcoming: Job | None = None
+        self._upcoming: list[Job] = []
+        self._position, self._in_order = -1, not hasattr(session.config, "workerinput")
+        self.fixtures: dict[pytest.Collector, Any] = {}
+        """What pytest has worked out of the fixtures under a collector, which is the same for all its items."""
         self._startup_error: str | None = None
 
     def start_early(self, all_sides: Iterable[Sides]) -> None:
@@ -103,16 +113,20 @@ class Execution:
                 pool.prepare(sides)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
-        self._upcoming = nextitem.job if isinstance(nextitem, CaseItem) else None
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        """Note what comes next. An xdist worker is told of one item only; otherwise the order is known."""
+        items, self._position = item.session.items, self._position + 1
+        in_order = self._in_order and self._position < len(items) and items[self._position] is item
+        following = items[self._position + 1 : self._position + 1 + AHEAD] if in_order else [nextitem]
+        self._upcoming = [each.job for each in following if isinstance(each, CaseItem)]
 
     def run(self, jobs: list[Job], comparator: TensorComparator) -> list[Record]:
         records = []
-        for job, upcoming in zip(jobs, [*jobs[1:], self._upcoming], strict=False):
+        for position, job in enumerate(jobs, 1):
             if self._startup_error:
                 break
             try:
-                result = comparator._runner.run(job, upcoming)
+                result = comparator._runner.run(job, jobs[position : position + AHEAD] or self._upcoming)
             except StartupError as error:
                 self._startup_error = inert(str(error))
             else:

@@ -11,7 +11,7 @@ from typing import Any
 
 from framework_workers.spec.tensors import Element
 from pytest_tensorspec.judge.verdicts import TensorVerdict
-from pytest_tensorspec.runtime.runner import Result
+from pytest_tensorspec.runtime.jobs import Result
 
 LOG_VERSION = 1
 Record = dict[str, Any]

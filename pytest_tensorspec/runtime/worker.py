@@ -15,8 +15,8 @@ from framework_workers.spec.operation import Operation
 from framework_workers.transport.arena import Arena, nameless_file
 from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
 
-ARENAS = 2
-"""One case is judged while the next is already running."""
+ARENAS = 32
+"""One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
 
 
 @dataclass(eq=False, slots=True)

@@ -11,7 +11,9 @@ from pytest_tensorspec.cases.entries import read_entry
 
 
 def each_of(defects):
-    return pytest.mark.parametrize("defect", defects, ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}")
+    return pytest.mark.parametrize(
+        "defect", defects, ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}"
+    )
 
 
 def witness(defect):
@@ -35,12 +37,17 @@ def test_its_right_value(lab, defect):
     found, expected = results[defect["tensor"]], np.array(defect["right"])
     if defect["tensor"].startswith("grad.") and expected.size:
         name = "out" if "out" in results else "out.0"
-        expected = expected * cotangent(FLOAT64, results[name].shape, f"0/{read_entry(defect['case']).id}/{name}").ravel()
+        expected = (
+            expected
+            * cotangent(FLOAT64, results[name].shape, f"0/{read_entry(defect['case']).id}/{name}").ravel()
+        )
     if found.dtype.kind in "iub":
         assert found.ravel().tolist() == defect["right"]
     else:
         dtypes = {*lab.result(defect["case"], witness(defect), None).dtypes, found.dtype.name}
-        rtol = 2e-2 if dtypes & {"float16", "bfloat16"} else 1e-5 if dtypes & {"float32", "complex64"} else 1e-12
+        rtol = (
+            2e-2 if dtypes & {"float16", "bfloat16"} else 1e-5 if dtypes & {"float32", "complex64"} else 1e-12
+        )
         np.testing.assert_allclose(found.ravel(), expected, rtol=rtol, atol=1e-37)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.runtime.environments import find_interpreter
-from pytest_tensorspec.runtime.runner import Job, Runner
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.settings import Sides, load_settings
 
 HERE = Path(__file__).parent
@@ -66,7 +67,7 @@ class Lab:
 
     def result(self, text, target="paddle", reference="torch", arbiter=None, inspect=None, **settings):
         sides = Sides(*(spec and self.settings.target(spec) for spec in (target, reference, arbiter)))
-        self.runner.settings = replace(self.settings, **settings)
+        self.runner.settings = self.runner._pipeline.settings = replace(self.settings, **settings)
         return self.runner.run(Job(read_entry(text), sides), inspect=inspect)
 
     def judge(self, *arguments, **options):

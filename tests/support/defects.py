@@ -5,7 +5,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "defects.md"
-DEFECTS = [each for path in sorted((ROOT / "tests" / "defects").glob("*.toml")) for each in tomllib.loads(path.read_text())["defect"]]
+DEFECTS = [
+    each
+    for path in sorted((ROOT / "tests" / "defects").glob("*.toml"))
+    for each in tomllib.loads(path.read_text())["defect"]
+]
 _NAMES = {"paddle": "Paddle 3.3.1", "torch": "torch 2.13.0", "jax": "JAX 0.10.2"}
 _INTRODUCTION = """# Defects in the frameworks
 
@@ -28,16 +32,22 @@ def _right(defect):
     if "right" not in defect:
         return defect["basis"]
     values = defect["right"]
-    shown = f"{len(values)} times {values[0]}" if len(values) > 3 and len(set(map(str, values))) == 1 else values
+    shown = (
+        f"{len(values)} times {values[0]}" if len(values) > 3 and len(set(map(str, values))) == 1 else values
+    )
     return f"`{defect['tensor']}` = {shown}, by {defect['basis']}"
 
 
 def page():
     lines = [_INTRODUCTION]
     for framework, title in _NAMES.items():
-        own = sorted((each for each in DEFECTS if each["framework"] == framework), key=lambda each: each["case"])
+        own = sorted(
+            (each for each in DEFECTS if each["framework"] == framework), key=lambda each: each["case"]
+        )
         lines += [f"## {title}\n", "| Case | What is wrong | What is right |", "|---|---|---|"]
-        lines += [f"| `{_cell(each['case'])}` | {_cell(each['what'])} | {_cell(_right(each))} |" for each in own]
+        lines += [
+            f"| `{_cell(each['case'])}` | {_cell(each['what'])} | {_cell(_right(each))} |" for each in own
+        ]
         lines.append("")
     return "\n".join(lines)
 

@@ -1,0 +1,41 @@
+"""What is to be run, and what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_tensorspec.cases.entries import Entry
+from pytest_tensorspec.judge import known
+from pytest_tensorspec.judge.verdicts import Verdict
+from pytest_tensorspec.runtime.settings import Sides
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    entry: Entry
+    sides: Sides
+    file: Path | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        """What a resumed run looks for in the log."""
+        return (
+            self.entry.id,
+            self.sides.target.label,
+            self.sides.reference.label if self.sides.reference else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    job: Job
+    text: str
+    """The case's canonical text, or the line itself where it is no case."""
+    verdict: Verdict
+    dtypes: tuple[str, ...] = ()
+    column: int | None = None
+    seconds: float = 0.0
+    versions: dict[str, str] = field(default_factory=dict)
+    applying: tuple[known.Difference, ...] = ()
+    explaining: tuple[known.Difference, ...] = ()
