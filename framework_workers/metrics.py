@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ from framework_workers.spec import DType
 _BLOCK = {4: 1 << 15, 8: 1 << 13}
 """Elements in a block, by their size: it fits the cache, and BLAS does not start threads for it."""
 BINS = 64
+_memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.CDLL(None))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +102,10 @@ def _blocks(a: Stored, b: Stored) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
-    first, second, step = a.reshape(-1), b.reshape(-1), (1 << 16) // a.itemsize
-    return all(
-        first[at : at + step].tobytes() == second[at : at + step].tobytes() for at in range(0, a.size, step)
-    )
+    first, second = np.ascontiguousarray(a), np.ascontiguousarray(b)
+    if a.nbytes < 1 << 14:
+        return first.tobytes() == second.tobytes()
+    return _memcmp(first.ctypes.data, second.ctypes.data, a.nbytes) == 0
 
 
 def _all_nan(a: Stored) -> bool:
@@ -128,23 +132,28 @@ def _differences(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     return np.minimum(np.abs(x - y), np.finfo(np.float64).max), np.abs(x), np.abs(y), misplaced
 
 
-def _add_ordinary(totals: Totals, x: np.ndarray, y: np.ndarray, rtol: float, size: int) -> bool:
+def _largest(values: np.ndarray) -> float:
+    return values.item(values.argmax())  # Faster than max.
+
+
+def _add_ordinary(
+    totals: Totals, x: np.ndarray, y: np.ndarray, scratch: np.ndarray, rtol: float, size: int
+) -> bool:
     """The fast way, for real floats whose squares are safe. Return False to leave the block to the other."""
-    sizes = float(x.dot(x)) + float(y.dot(y))
+    apart, magnitude = scratch[:, : x.size]
+    np.subtract(x, y, out=apart)
+    errors = float(apart.dot(apart))
+    sizes = errors + 2 * float(x.dot(y))
     if not 1e-12 < sizes < 1e30:
         return False
-    apart = x - y
-    errors = float(apart.dot(apart))
-    np.abs(apart, out=apart)
-    max_abs = float(apart.max())
+    max_abs = _largest(np.abs(apart, out=apart))
     if 0 < max_abs < 1e-17:
         return False
     sum_abs = float(apart.dot(_ONES[x.itemsize][: x.size]))
-    magnitude = np.abs(y)
-    peak = float(magnitude.max())
+    peak = _largest(np.abs(y, out=magnitude))
     magnitude *= rtol
     apart -= magnitude
-    totals.add(max_abs, sum_abs / size, peak, float(apart.max()))
+    totals.add(max_abs, sum_abs / size, peak, _largest(apart))
     totals.squares.append((1.0, errors, sizes))
     return True
 
@@ -156,10 +165,11 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     """Compare two tensors of the same shape."""
     if a.dtype is b.dtype and _same_bits(a.array, b.array):
         return Metrics(identical=True, all_nan=_all_nan(a))
-    totals, size = Totals(), a.array.size
+    totals, size, work = Totals(), a.array.size, _work_type(a.dtype, b.dtype)
+    scratch = np.empty((2, min(size, _BLOCK[min(work.itemsize, 8)])), work)
     with np.errstate(all="ignore"):
         for x, y in _blocks(a, b):
-            if x.dtype.kind == "f" and _add_ordinary(totals, x, y, rtol, size):
+            if x.dtype.kind == "f" and _add_ordinary(totals, x, y, scratch, rtol, size):
                 continue
             apart, first, second, misplaced = _differences(x, y)
             totals.misplaced += int(np.count_nonzero(misplaced))

@@ -106,6 +106,7 @@ def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]
 def _protect_the_run() -> None:
     import resource
 
+    os.nice(5)  # Where cores are few, pytest goes first: it feeds all workers.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     if sys.platform != "linux":
         return

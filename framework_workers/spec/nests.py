@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from framework_workers.spec.tensors import TensorSpec
@@ -21,15 +21,21 @@ def map_specs(function: Callable[[TensorSpec], Any], value: Any) -> Any:
     return map_leaves(lambda leaf: function(leaf) if type(leaf) is TensorSpec else leaf, value)
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    kind = type(value)
-    if kind is list or kind is tuple:
-        for item in value:
-            yield from leaves(item)
-    elif kind is slice:
-        yield from leaves((value.start, value.stop, value.step))
-    else:
-        yield value
+def leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    _gather((value,), found)
+    return found
+
+
+def _gather(items: Any, found: list[Any]) -> None:
+    for item in items:
+        kind = type(item)
+        if kind is tuple or kind is list:
+            _gather(item, found)
+        elif kind is slice:
+            _gather((item.start, item.stop, item.step), found)
+        else:
+            found.append(item)
 
 
 def specs_in(value: Any) -> list[TensorSpec]:

@@ -58,7 +58,9 @@ class TensorSpec:
         if self.elements is not None and constraints.given():
             raise SpecError("a tensor takes either stats or values, not both")
         constraints.check(self.dtype, self.shape)
-        return replace(self, constraints=constraints)
+        return TensorSpec(
+            self.dtype, self.shape, constraints, self.elements, self.need_grad, self.is_contiguous
+        )
 
     def with_state(self, /, **state: Any) -> TensorSpec:
         for name, value in state.items():

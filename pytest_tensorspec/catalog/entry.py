@@ -61,6 +61,8 @@ class Op:
     view_options: dict[str, Any] = field(default_factory=dict)
     domain: dict[str, dict[str, Any]] = field(default_factory=dict)
 
+    _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
+
     def mapping(self, target: str, framework: str) -> Mapping:
         for key in (target, framework, "*"):
             if key in self.mappings:
@@ -68,9 +70,13 @@ class Op:
         return Mapping("unsupported", f"no mapping of {self.name} to {target}")
 
     def operation(self, target: str, framework: str) -> Operation:
-        parameters = None if self.signature is None else tuple(self.signature.parameters.values())
-        comparison = self.view, self.view_options, self.constant_outputs
-        return Operation(self.name, self.mapping(target, framework), parameters, self.mutates, *comparison)
+        if (target, framework) not in self._operations:
+            parameters = None if self.signature is None else tuple(self.signature.parameters.values())
+            details = parameters, self.mutates, self.view, self.view_options, self.constant_outputs
+            self._operations[target, framework] = Operation(
+                self.name, self.mapping(target, framework), *details
+            )
+        return self._operations[target, framework]
 
 
 def paddle_call(name: str) -> Mapping:

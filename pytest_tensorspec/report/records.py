@@ -6,6 +6,7 @@ import math
 import os
 import shlex
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ def tensor_record(tensor: TensorVerdict) -> Record:
     return record
 
 
+@cache
 def shown_path(path: Path) -> str:
     """Relative to the working folder, unless that means climbing far out of it."""
     relative = os.path.relpath(path)

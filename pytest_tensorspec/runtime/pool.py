@@ -14,6 +14,7 @@ class Pool:
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self.settings, self.progress = settings, progress
         self._workers: dict[tuple[Target, int], Worker] = {}
+        self._by_sides: dict[Sides, dict[str, Worker]] = {}
 
     def worker(self, target: Target, copy: int = 0) -> Worker:
         """Where one target plays two roles, each has a `copy` of its own."""
@@ -25,11 +26,12 @@ class Pool:
         return self._workers[target, copy]
 
     def workers(self, sides: Sides) -> dict[str, Worker]:
-        roles = sides.by_role()
-        targets = list(roles.values())
-        return {
-            role: self.worker(roles[role], targets[:at].count(targets[at])) for at, role in enumerate(roles)
-        }
+        if sides not in self._by_sides:
+            roles = sides.by_role()
+            targets = list(roles.values())
+            copies = [targets[:at].count(target) for at, target in enumerate(targets)]
+            self._by_sides[sides] = dict(zip(roles, map(self.worker, targets, copies), strict=True))
+        return self._by_sides[sides]
 
     def prepare(self, sides: Sides) -> None:
         """Build the venvs that are missing, and start nothing."""
@@ -40,3 +42,4 @@ class Pool:
         for worker in self._workers.values():
             worker.close()
         self._workers.clear()
+        self._by_sides.clear()

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ _KEYS: dict[str, Types] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sides:
     """Who runs one item."""
 
@@ -36,7 +37,7 @@ class Sides:
     reference: Target | None = None
     arbiter: Target | None = None
 
-    @property
+    @cached_property
     def use_gpu(self) -> bool:
         return any(target.device.kind == "cuda" for target in self.by_role().values())
 

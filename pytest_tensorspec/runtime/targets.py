@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ TABLE_KEYS: dict[str, Types] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Target:
     name: str
     framework: str
@@ -47,7 +48,10 @@ class Target:
     backend: str | None = None
     """`module:Class` in the adapter folders, to stand in for the framework's own backend."""
 
-    @property
+    def __hash__(self) -> int:
+        return hash(self.label)
+
+    @cached_property
     def label(self) -> str:
         """The identity in node ids, logs and baselines. It leaves the interpreter out, so builds compare."""
         device = str(self.device) if self.device_is_numbered else self.device.kind

@@ -182,7 +182,7 @@ def test_the_verdict_is_the_hosts(gpus, text):
         return (
             verdict.outcome,
             (verdict.culprit or "").removeprefix("gpu_"),
-            [(t.name, t.passed, t.rule, t.location) for t in verdict.tensors],
+            [(t.name, t.passed, t.rule, repr(t.location)) for t in verdict.tensors],
         )
 
     assert gist(gpus.judge(text, "gpu_paddle", "gpu_torch", require_device_compare=True)) == gist(

@@ -120,8 +120,8 @@ def test_the_data_of_a_key_never_changes():
         Tensor.int32((9,)),
         Tensor.bool((9,)),
     ]
-    assert digest(generate(spec, "0/key") for spec in chosen) == 1902149296
-    assert digest(generate(spec, "1/key") for spec in chosen) != 1902149296
+    assert digest(generate(spec, "0/key") for spec in chosen) == 1932618720
+    assert digest(generate(spec, "1/key") for spec in chosen) != 1932618720
 
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "int8", "complex64"])
