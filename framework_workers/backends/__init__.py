@@ -11,6 +11,7 @@ import numpy as np
 
 from framework_workers.launch import load_by_location
 from framework_workers.spec import Device, DType, TensorspecError
+from framework_workers.spec.errors import unknown
 
 Pullback = Callable[[dict[str, Any]], Sequence[Any]]
 """From the cotangents of some outputs, by name, to the gradient of each wanted input, or None for it."""
@@ -120,6 +121,12 @@ class DeviceBackend(Backend, Protocol):
 
     def trim(self) -> None:
         """Give the allocator's cache of freed memory back to the driver."""
+
+
+def allowed(name: str, operations: dict[str, Callable[..., Any]]) -> Callable[..., Any]:
+    if name not in operations:
+        raise Refused(unknown("public tensor operation", name, operations))
+    return operations[name]
 
 
 def interleaved(stored: np.ndarray) -> np.ndarray:

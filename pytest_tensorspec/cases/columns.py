@@ -27,18 +27,20 @@ def encode_rows(rows: Sequence[Sequence[int]]) -> bytes:
     return msgpack.packb(encoded)
 
 
-def decode_rows(data: bytes, count: int, width: int) -> list[tuple[int, ...]]:
-    """Raises ValueError, TypeError or LookupError where the data is not what `encode_rows` writes."""
+def decode_rows(data: bytes, count: int, width: int, chosen: Sequence[int]) -> list[tuple[int, ...]]:
+    """The chosen rows. Raises ValueError, TypeError or LookupError for data that `encode_rows` did not write."""
     encoded = msgpack.unpackb(data)
     if len(encoded) != 2 * width:
         raise ValueError("a template does not have one column for each hole")
     columns: list[list[int]] = []
     for kind, content in zip(encoded[::2], encoded[1::2], strict=True):
-        if kind == _COPY:
-            columns.append(columns[content])
-            continue
-        column = {_DELTA: accumulate, _RAW: iter, _CONSTANT: lambda value: [value] * count}[kind](content)
-        columns.append(list(column))
-        if len(columns[-1]) != count or set(map(type, columns[-1])) != {int}:
-            raise ValueError("a column does not hold one whole number for each case")
-    return list(zip(*columns, strict=True)) if columns else [()] * count
+        if kind in (_COPY, _CONSTANT):
+            columns.append(columns[content] if kind == _COPY else [content] * len(chosen))
+        elif kind in (_DELTA, _RAW) and len(content) == count:
+            whole = list(accumulate(content, initial=0))[1:] if kind == _DELTA else content
+            columns.append([whole[row] for row in chosen])
+        else:
+            raise ValueError("a column is of an unknown kind or of the wrong length")
+        if set(map(type, columns[-1])) != {int}:
+            raise ValueError("a column holds something other than whole numbers")
+    return list(zip(*columns, strict=True)) if columns else [()] * len(chosen)

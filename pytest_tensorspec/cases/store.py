@@ -113,8 +113,8 @@ class PackedFile:
                 if not texts[group].startswith(f"{op}("):
                     raise ValueError(f"the index lists another op's case under {op}")
                 if chosen := _picked(picks, start, size):
-                    rows = decode_rows(columns[group], size, holes)
-                    found.append((texts[group], bool(traced[group]), [rows[at - start] for at in chosen]))
+                    rows = decode_rows(columns[group], size, holes, [at - start for at in chosen])
+                    found.append((texts[group], bool(traced[group]), rows))
                 start, group = start + size, group + 1
         return found
 

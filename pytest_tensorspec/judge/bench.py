@@ -30,7 +30,7 @@ class Bench(Protocol):
         ...
 
     def independent(self, first: str, second: str) -> bool:
-        """False where two sides share a framework or a formula, and so may share a fault."""
+        """False where two sides share a framework, and so may share a fault."""
         ...
 
 

@@ -137,6 +137,12 @@ def _by_arbiter(
         return Finding(
             None, f"arbiter {name}: it agrees with {'both sides' if all(agreeing) else 'neither side'}"
         )
+    if place := tensor.location:
+        accused, other = (place.a, place.b) if side == TARGET else (place.b, place.a)
+        if criteria.formula_may_overflow and cmath.isfinite(accused) and not cmath.isfinite(other):
+            return Finding(
+                None, f"arbiter {name}: it is not finite either, but a formula of ours may have overflowed"
+            )
     return _vote(bench, side, f"on {tensor.name}")
 
 
@@ -144,7 +150,7 @@ def _vote(bench: Bench, side: str, subject: str) -> Finding:
     other = REFERENCE if side == TARGET else TARGET
     text = f"arbiter {bench.names[ARBITER]}: it agrees with {bench.names[other]} {subject}"
     if not bench.independent(ARBITER, other):
-        return Finding(None, f"{text}, but they share a framework or a formula, so that proves nothing")
+        return Finding(None, f"{text}, but they share a framework, so that proves nothing")
     return Finding(side, text)
 
 

@@ -11,7 +11,7 @@ from framework_workers.messages import Output
 from framework_workers.metrics import Metrics
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import FLOAT64
-from pytest_tensorspec.judge.bench import REFERENCE, SIDES, Bench, result_of
+from pytest_tensorspec.judge.bench import REFERENCE, SIDES, TARGET, Bench, result_of
 from pytest_tensorspec.judge.tolerances import tolerance_of, underflow_of
 from pytest_tensorspec.judge.verdicts import TensorVerdict
 
@@ -99,24 +99,27 @@ class BuiltinRule:
         if wide is None:
             return None
         if not numerics.elementwise:
-            budget = max(budget, self._conditioning(tiny=sized.peak <= residue))
+            budget = max(budget, self._conditioning(max(error, own), tiny=sized.peak <= residue))
         if max(error, own) <= budget:
             blind = budget > tolerance.blind * scale
             return self._verdict("default (conditioning)", "rounding alone could explain any result" * blind)
         self.problem = f"; against the reference's float64 rerun the target is off by {error:.3g} and the reference by {own:.3g}, where rounding explains {budget:.3g}"
         return None
 
-    def _conditioning(self, *, tiny: bool) -> float:
+    def _conditioning(self, needed: float, *, tiny: bool) -> float:
         """The error that the problem itself causes. Both sides must see it, or it is one side's algorithm."""
-        found = [self.bench.run(side, "conditioning").figures.get(self.a.name) for side in SIDES]
-        if found[1] is None:
-            return 0.0
-        sensitivity, noise = (min(figures) for figures in zip(*filter(None, found), strict=True))
-        if tiny:  # The reference may be pure noise where the target has an exact zero.
-            noise = found[1][1]
         eps, k = self.numerics.precision.eps, self.tolerance.k
         accumulation = math.sqrt(self.numerics.terms) if eps < 1e-4 else 0.0  # Halves are summed in float32.
-        return eps * max(max(k, accumulation) * sensitivity, k * noise / FLOAT64.eps)
+
+        def seen_by(side: str, otherwise: float) -> float:
+            found = self.bench.run(side, "conditioning").figures.get(self.a.name)
+            return (
+                eps * max(max(k, accumulation) * found[0], k * found[1] / FLOAT64.eps) if found else otherwise
+            )
+
+        allowance = seen_by(REFERENCE, 0.0)
+        # A tiny reference may be pure noise where the target has an exact zero.
+        return allowance if tiny or allowance < needed else min(allowance, seen_by(TARGET, allowance))
 
     def _by_subgradient(self) -> TensorVerdict | None:
         if self.numerics.ties:

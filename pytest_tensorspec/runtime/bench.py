@@ -90,6 +90,4 @@ class CaseBench(HostMeasurements):
         return Stored(arena.view(output.offset, storage_of(dtype), output.shape), dtype)
 
     def independent(self, first: str, second: str) -> bool:
-        one, other = self.targets[first], self.targets[second]
-        kinds = {self.op.mapping(target.name, target.framework).kind for target in (one, other)}
-        return one.framework != other.framework and kinds != {"formula"}
+        return self.targets[first].framework != self.targets[second].framework

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -66,8 +67,20 @@ class Runner:
         amp = next((DTYPES[target.amp] for target in bench.targets.values() if target.amp), None)
         shapes = [spec.shape for spec in tensors]
         early = [spec.dtype for spec in tensors if op.rounds_early]
+        formulas = sum(
+            op.mapping(each.name, each.framework).kind == "formula" for each in bench.targets.values()
+        )
+        fragile = formulas > 1 and all(map(_is_finite, tensors))
         criteria = Criteria(
-            f"{op.name}/", self.settings.rules, op.elementwise, op.cancels, op.ties, shapes, amp, early
+            f"{op.name}/",
+            self.settings.rules,
+            op.elementwise,
+            op.cancels,
+            op.ties,
+            shapes,
+            amp,
+            early,
+            fragile,
         )
         asks_for_nan = not tensors or any(map(_chosen_by_value, leaves((case.args, case.kwargs))))
         verdict = judge_case(bench, criteria, viewed=op.view is not None, asks_for_nan=asks_for_nan)
@@ -111,6 +124,11 @@ class Runner:
 
     def close(self) -> None:
         self.pool.close()
+
+
+def _is_finite(spec: TensorSpec) -> bool:
+    special = {"has_nan", "has_inf"} & spec.constraints.given().keys()
+    return not special and all(map(cmath.isfinite, spec.elements or ()))
 
 
 def _chosen_by_value(spec: object) -> bool:

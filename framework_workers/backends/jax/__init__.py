@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from framework_workers.backends import DeviceBackend, Pullback
+from framework_workers.backends import DeviceBackend, Pullback, allowed
 from framework_workers.backends.jax import keys, native
 from framework_workers.backends.jax.namespace import JaxNamespace
 from framework_workers.datagen.storage import storage_of
@@ -83,7 +83,7 @@ class JaxBackend(DeviceBackend):
         keys.restart(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
-        return native.resolve(name)
+        return allowed(name, native.operations())
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]

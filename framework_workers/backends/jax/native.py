@@ -8,9 +8,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from framework_workers.backends import Refused
-from framework_workers.spec.errors import unknown
-
 _MODULES = (
     *("jax.numpy", "jax.numpy.linalg", "jax.numpy.fft", "jax.nn", "jax.lax", "jax.lax.linalg", "jax.image"),
     *("jax.scipy.special", "jax.scipy.linalg", "jax.scipy.signal", "jax.scipy.fft", "jax.ops"),
@@ -21,7 +18,7 @@ _NOT_AN_OPERATION = re.compile(
 
 
 @functools.cache
-def _operations() -> dict[str, Callable[..., Any]]:
+def operations() -> dict[str, Callable[..., Any]]:
     found = {}
     for prefix in _MODULES:
         for name, function in vars(importlib.import_module(prefix)).items():
@@ -30,9 +27,3 @@ def _operations() -> dict[str, Callable[..., Any]]:
             if getattr(function, "__module__", "").startswith("jax"):  # Not one passed on from numpy.
                 found[f"{prefix}.{name}"] = function
     return found
-
-
-def resolve(name: str) -> Callable[..., Any]:
-    if name not in _operations():
-        raise Refused(unknown("public tensor operation", name, _operations()))
-    return _operations()[name]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from framework_workers.backends import DeviceBackend, Pullback, interleaved
+from framework_workers.backends import DeviceBackend, Pullback, allowed, interleaved
 from framework_workers.backends.torch import native
 from framework_workers.backends.torch.namespace import TorchNamespace
 from framework_workers.datagen.storage import is_bits, storage_of
@@ -104,7 +104,7 @@ class TorchBackend(DeviceBackend):
         torch.manual_seed(seed) if self.on_gpu else torch.default_generator.manual_seed(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
-        return native.resolve(name)
+        return allowed(name, native.operations())
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]

@@ -9,9 +9,6 @@ from typing import Any
 
 import torch
 
-from framework_workers.backends import Refused
-from framework_workers.spec.errors import unknown
-
 _NAMESPACES = ("torch", "torch.Tensor", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special")
 _OPERATOR = re.compile(
     r"__[ri]?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift)__"
@@ -24,7 +21,7 @@ _NOT_AN_OPERATION = re.compile(
 
 
 @functools.cache
-def _operations() -> dict[str, Callable[..., Any]]:
+def operations() -> dict[str, Callable[..., Any]]:
     overridable = {id(function) for function in torch.overrides.get_testing_overrides()}
     operators = {name.partition("::")[2].partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
     found = {}
@@ -39,9 +36,3 @@ def _operations() -> dict[str, Callable[..., Any]]:
             if known and callable(function) and not isinstance(function, type):
                 found[f"{prefix}.{name}"] = function
     return found
-
-
-def resolve(name: str) -> Callable[..., Any]:
-    if name not in _operations():
-        raise Refused(unknown("public tensor operation", name, _operations()))
-    return _operations()[name]
