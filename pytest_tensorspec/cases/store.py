@@ -50,6 +50,8 @@ class PackedFile:
             self.counts: Mapping[str, int] = {
                 op: sum(n for _, _, n in parts) for op, parts in self._parts.items()
             }
+            if any(min(part) < 0 for parts in self._parts.values() for part in parts):
+                raise ValueError("the index holds a negative number")
             if not all(
                 op == op_name(op) and op.isascii() and op.replace(".", "_").isidentifier()
                 for op in self._parts

@@ -38,6 +38,8 @@ def identifier(op: str, template: str) -> Callable[[Sequence[int]], str] | None:
         if depth == 0 or (depth == 1 and match[0] == ","):
             arguments.append(text[start : match.start()])
             start = match.end() + 1
+    if text != f"{op}({', '.join(arguments)})":
+        return None
     arguments.sort(key=lambda argument: keyword[1] if (keyword := _KEYWORD.match(argument)) else "")
     key = f"{op}({', '.join(arguments)})".format
     return lambda numbers: id_of_call(op, key(*numbers))

@@ -184,6 +184,14 @@ def test_a_block_that_would_decompress_past_the_limit_is_refused(tmp_path):
         contents(open_source(sealed(tmp_path / "a.tscase", bomb, {"abs": [[0, 0, 1]]})))
 
 
+def test_a_template_that_is_not_canonical_is_still_read(tmp_path):
+    block = zstandard.compress(msgpack.packb([["abs(\0,\0,)(-"], [False], [1], [msgpack.packb([3, 1, 3, 2])]]))
+    (entry,) = all_entries(open_source(sealed(tmp_path / "a.tscase", block, {"abs": [[0, 0, 1]]})))
+    assert (entry.text, entry.case) == ("abs(1,2,)(-", None)
+    with pytest.raises(CaseFileError, match="negative"):
+        open_source(sealed(tmp_path / "a.tscase", block, {"abs": [[0, 0, -2]]}))
+
+
 _junk = st.recursive(
     st.integers(-2, 5)
     | st.sampled_from([2**40, None, "abs(\0)", "abs()", b"\x92\x03\x01", b"\x92\x01\x91\xa1a", b"\x90", 1.5]),
