@@ -51,7 +51,7 @@ class Call:
         for each in self.inputs:
             each.widen()
 
-    def run(self, *, gradients: bool = True) -> Results:
+    def run(self, *, gradients: bool = True, viewed: bool = True) -> Results:
         wanted = [each for each in self.inputs if each.spec.need_grad and gradients]
         try:
             function, sources, constants = self.prepare()
@@ -62,7 +62,7 @@ class Call:
             raise CallFailed(self._failure(error, "forward")) from None
         outputs = {name: Value.of_tensor(tensor, self.backend) for name, tensor in produced.items()}
         results = Results({**outputs, **constants}, input_digest=self.input_digest)
-        view = self._view(results.values)
+        view = self._view(results.values) if viewed else None
         if view is not None:
             results.values = self._viewed(view.outputs, results.values)
         if wanted:

@@ -1,4 +1,4 @@
-"""The ways in which a worker can run a case. All but `plain` serve to explain a difference."""
+"""The ways in which a worker can run a case. All but `plain` and `timed` serve to explain a difference."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from framework_workers.call import Call
 from framework_workers.datagen import stream
 from framework_workers.datagen.storage import decode
 from framework_workers.results import Results, Value
+from framework_workers.timing import timed
 
 _STEP = 2.0**-36
 """A relative nudge that crosses no kink but one it stands on, and is far above float64's rounding."""
@@ -28,6 +29,11 @@ def plain(call: Call) -> Results:
 def again(call: Call) -> Results:
     """The same once more, to see whether it repeats."""
     return call.run()
+
+
+def unviewed(call: Call) -> Results:
+    """The outputs as the framework gives them."""
+    return call.run(gradients=False, viewed=False)
 
 
 def wide(call: Call) -> Results:
@@ -143,5 +149,6 @@ def slopes(call: Call, name: str, index: int) -> Results:
 
 
 STUDIES: dict[str, Callable[..., Results]] = {
-    study.__name__: study for study in (plain, again, wide, conditioning, envelope, pooled, slopes)
+    study.__name__: study
+    for study in (plain, again, unviewed, wide, conditioning, envelope, pooled, slopes, timed)
 }

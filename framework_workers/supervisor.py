@@ -17,14 +17,13 @@ import sys
 import traceback
 from typing import Any, NoReturn
 
+from framework_workers.allocator import tune_allocator
 from framework_workers.backends import load_backend
 from framework_workers.messages import Channel
 from framework_workers.server import Server
 
 _TAIL = 4096
 _PR_SET_PDEATHSIG = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
-_FRESH_BYTE = 0x7B
 
 
 def supervise(descriptor: int) -> NoReturn:
@@ -110,11 +109,7 @@ def _protect_the_run() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     if sys.platform != "linux":
         return
-    libc = ctypes.CDLL(None)
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if hasattr(libc, "mallopt"):  # Memory that a kernel forgets to write is then huge, never zero by luck.
-        libc.mallopt(_M_PERTURB, _FRESH_BYTE ^ 0xFF)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # Fresh pages for each tensor cost more than most ops.
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    tune_allocator()
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("1000")  # When memory runs out, the kernel takes the worker and not pytest.

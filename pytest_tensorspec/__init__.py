@@ -1,4 +1,4 @@
-"""Check deep-learning operators across frameworks. The names in `__all__` are the whole public interface."""
+"""Check deep-learning operators across frameworks. `__all__` and `strategies` are the whole public interface."""
 
 from typing import TYPE_CHECKING, Any
 

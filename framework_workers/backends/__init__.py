@@ -68,6 +68,10 @@ class Backend(Protocol):
         """Call `function(*tensors)` to its end, ready to differentiate it by the tensors at `wanted`."""
         ...
 
+    def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+        """What is timed: `function`, run to its end. Only its first call may compile."""
+        return lambda *tensors: self.forward(function, list(tensors), [])
+
     def native(self, name: str) -> Callable[..., Any]:
         """The public tensor operation of that name. Names come from outside: refuse all else."""
         raise Refused(f"this backend takes no native calls, so it cannot run {name}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.model import CaseFileError
+from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.store import MAGIC, PackedFile
 from pytest_tensorspec.cases.text_file import TextFile
 
@@ -18,7 +19,7 @@ _LFS_POINTER = b"version https://git-lfs"
 def case_files(paths: Iterable[Path]) -> list[Path]:
     """The files themselves, and for a folder the case files below it, packed ones first."""
     found: list[Path] = []
-    for path in paths:
+    for path in map(located, paths):
         if not path.is_dir():
             found.append(path)
             continue

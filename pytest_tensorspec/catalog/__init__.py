@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.operation import Mapping
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.toml_tables import ConfigError, check_table, load_toml, strings
+from pytest_tensorspec.catalog.choices import choices_for
 from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import ENTRY_KEYS, Op, build_op, paddle_call
+from pytest_tensorspec.catalog.undefined import Undefined, rules_for
 
 CATALOG_VERSION = 1
 _HERE = Path(__file__).parent
@@ -26,22 +28,31 @@ def paddle_operations() -> frozenset[str]:
     return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
 
 
+class _Entry(NamedTuple):
+    table: dict[str, Any]
+    where: str
+    origin: tuple[str, str]
+    inplace: bool
+
+
 class Catalog:
     """The built-in families, then the user's files, whose entries add to ours or replace them."""
 
     def __init__(self, user_files: Sequence[Path] = ()) -> None:
-        self._entries: dict[str, tuple[dict[str, Any], str, bool]] = {}
+        self._entries: dict[str, _Entry] = {}
         self._ops: dict[str, Op] = {}
         for path in sorted((_HERE / "ops").glob("*.toml")):
-            for name, *entry in _read_family(path):
+            for name, entry in _read_family(path):
                 if name in self._entries:
-                    raise ConfigError(f"{entry[1]} defines {name} again, after {self._entries[name][1]}")
-                self._entries[name] = tuple(entry)
+                    raise ConfigError(
+                        f"{entry.where} defines {name} again, after {self._entries[name].where}"
+                    )
+                self._entries[name] = entry
         for path in user_files:
-            for name, *entry in _read_family(path, self._entries):
-                self._entries[name] = tuple(entry)
+            for name, entry in _read_family(path, self._entries):
+                self._entries[name] = entry
                 self._ops.pop(name, None)
-                check_domains(self.op(name), entry[1])  # A user's entry is checked before any case runs.
+                check_domains(self.op(name), entry.where)  # A user's entry is checked before any case runs.
 
     def names(self) -> list[str]:
         return sorted(self._entries)
@@ -55,8 +66,8 @@ class Catalog:
     def _build(self, name: str) -> Op:
         in_paddle = name in paddle_operations()
         if name in self._entries:
-            entry, where, inplace = self._entries[name]
-            return build_op(name, entry, where, in_paddle=in_paddle, inplace=inplace)
+            entry = self._entries[name]
+            return build_op(name, entry.table, entry.where, in_paddle=in_paddle, inplace=entry.inplace)
         if in_paddle:
             return Op(name, mappings={"paddle": paddle_call(name)})
         framework, dot, _ = name.partition(".")
@@ -64,6 +75,16 @@ class Catalog:
             elsewhere = Mapping("unsupported", f"{name} is a native call, so every side must be {framework}")
             return Op(name, mappings={framework: Mapping("native", name), "*": elsewhere})
         raise CaseError(unknown("op", name, {*self._entries, *paddle_operations()}))
+
+    def origin(self, name: str) -> tuple[str, str]:
+        """The family and the entry that define an op. Both are empty for a native call."""
+        return self._entries[name].origin if name in self._entries else ("", "")
+
+    def undefined(self, op: Op) -> list[Undefined]:
+        return [*op.undefined, *rules_for(*self.origin(op.name), elementwise=op.elementwise)]
+
+    def choices(self, op: Op) -> dict[str, list[Any]]:
+        return choices_for(*self.origin(op.name)) | op.choices
 
     def check(self, case: Case) -> Op:
         """The case's op. Raises CaseError where there is none, or the arguments do not bind."""
@@ -81,12 +102,12 @@ class Catalog:
         return with_domains(case, op) if case.traced else case
 
 
-def _read_family(path: Path, earlier: dict[str, Any] | None = None) -> Iterator[Any]:
-    """Each name that a file defines, with its entry, where that stands, and whether it is an in-place form."""
+def _read_family(path: Path, earlier: dict[str, _Entry] | None = None) -> Iterator[tuple[str, _Entry]]:
+    """Each name that a file defines, with its entry."""
     tables = load_toml(path)
     if (version := tables.pop("version", CATALOG_VERSION)) != CATALOG_VERSION:
         raise ConfigError(f"{path} is of version {version!r}, and this release reads {CATALOG_VERSION}")
-    entries = {name: found[0] for name, found in (earlier or {}).items()}
+    entries = {name: found.table for name, found in (earlier or {}).items()}
     for name, table in tables.items():
         where = f"{path if earlier else path.name}, [{name}]"
         entry = check_table(table, ENTRY_KEYS, where)
@@ -98,7 +119,7 @@ def _read_family(path: Path, earlier: dict[str, Any] | None = None) -> Iterator[
         if not name.startswith("_"):
             for spelling, inplace in _spellings(name, entry, where).items():
                 if spelling == name or spelling not in tables:
-                    yield spelling, entry, where, inplace
+                    yield spelling, _Entry(entry, where, ("" if earlier else path.stem, name), inplace)
 
 
 def _spellings(name: str, entry: dict[str, Any], where: str) -> dict[str, bool]:

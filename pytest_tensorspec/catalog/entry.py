@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Mapping, Operation
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, strings
 from pytest_tensorspec.catalog.signatures import parse_parameters
+from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
 
 _MAPPING = (str, dict)
+_PLAIN = (bool, int, float, str)
 ENTRY_KEYS: dict[str, Types] = {
     "like": str,
     "params": str,
@@ -27,6 +30,8 @@ ENTRY_KEYS: dict[str, Types] = {
     "rounds_early": bool,
     "view": _MAPPING,
     "domain": dict,
+    "undefined": list,
+    "choices": dict,
     "paddle": _MAPPING,
     "torch": _MAPPING,
     "jax": _MAPPING,
@@ -60,6 +65,9 @@ class Op:
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     domain: dict[str, dict[str, Any]] = field(default_factory=dict)
+    undefined: tuple[Undefined, ...] = ()
+    choices: dict[str, list[Any]] = field(default_factory=dict)
+    """These two hold the entry's own. `Catalog` adds those that ops share."""
 
     _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
 
@@ -107,18 +115,28 @@ def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, i
         constant_outputs=strings(entry.get("constant_outputs", []), f"{where}: constant_outputs"),
         view=options.pop("name", None),
         view_options=options,
+        undefined=tuple(read_undefined(each, f"{where}: undefined") for each in entry.get("undefined", ())),
+        choices=_choices(entry.get("choices", {}), where),
         **{
             key: entry[key]
             for key in ("gradient", "elementwise", "cancels", "ties", "rounds_early", "domain")
             if key in entry
         },
     )
-    named = [*op.domain, *filter(None, [op.mutates])]
+    named = [*op.domain, *op.choices, *filter(None, [op.mutates])]
+    named += [name for rule in op.undefined for name in (*rule.of, rule.other) if name]
     for mapping in mappings.values():
         named += [*(mapping.args or ()), *mapping.rename, *mapping.without, *mapping.ignore]
     if strangers := [each for each in named if each not in signature.parameters]:
         raise ConfigError(f"{where} names {strangers[0]!r}, which is not among its params")
     return op
+
+
+def _choices(table: dict[str, Any], where: str) -> dict[str, list[Any]]:
+    for name, values in table.items():
+        if not isinstance(values, list) or not all(type(each) in _PLAIN for each in leaves(values)):
+            raise ConfigError(f"{where}: choices.{name} must be a list of plain values, not {values!r}")
+    return table
 
 
 def _mappings(entry: dict[str, Any], where: str) -> dict[str, Mapping]:

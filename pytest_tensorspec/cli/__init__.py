@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import sys
 
 import typer
 
 from framework_workers.spec import TensorspecError
-from pytest_tensorspec.cli import compare, files, paddleapitest, running, targets
+from pytest_tensorspec.cli import compare, files, paddleapitest, report, running, shrinking, targets
 from pytest_tensorspec.report.text import inert
 
 app = typer.Typer(
@@ -19,12 +20,15 @@ app = typer.Typer(
 )
 for command in (
     running.run,
+    shrinking.shrink,
     files.pack,
     files.unpack,
     files.check,
+    files.suites,
     targets.ops,
     targets.setup,
     targets.doctor,
+    report.report,
 ):
     app.command()(command)
 _OWN_PARSING = {"ignore_unknown_options": True, "allow_extra_args": True}
@@ -34,6 +38,8 @@ app.command(context_settings=_OWN_PARSING, add_help_option=False)(paddleapitest.
 
 def main() -> None:
     """Exit 0 on success, 1 where a check fails, and 2 on bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except TensorspecError as error:

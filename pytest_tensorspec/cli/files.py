@@ -1,4 +1,4 @@
-"""`tensorspec pack`, `unpack` and `check`."""
+"""`tensorspec pack`, `unpack`, `check` and `suites`."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.packing import Packer
 from pytest_tensorspec.cases.render import render_case
+from pytest_tensorspec.cases.shipped import located, shipped_suites
 from pytest_tensorspec.cases.sources import Source, all_entries, case_files, open_source
 from pytest_tensorspec.cases.text_file import TextFile
 from pytest_tensorspec.catalog import Catalog
@@ -124,7 +125,7 @@ def pack(
 
 def unpack(path: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Print a case file as canonical text."""
-    source, catalog, bad = open_source(path), Catalog(load_settings().catalog), 0
+    source, catalog, bad = open_source(located(path)), Catalog(load_settings().catalog), 0
     for key, value in source.header.directives():
         print(f"#! {key}: {value}")
     for entry in all_entries(source):
@@ -159,3 +160,9 @@ def check(paths: Sources) -> None:
                 )
     print(f"{counts['valid']} valid ({counts['unmapped']} without a mapping), {counts['invalid']} invalid")
     raise typer.Exit(1 if counts["invalid"] else 0)
+
+
+def suites() -> None:
+    """List the shipped suites. Their names serve wherever a case file does."""
+    for name, path in shipped_suites().items():
+        print(f"{name}  {sum(open_source(path).counts.values())} cases  {path}")

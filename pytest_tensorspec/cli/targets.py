@@ -82,7 +82,8 @@ def _round_trip(runner: Runner, first: Target, second: Target) -> bool:
     works = verdict.passed and route != HOST
     print(
         inert(
-            f"CUDA IPC between {first.label} and {second.label}: {route if works else 'FAILED'}: {verdict.reason or reason}"
+            f"CUDA IPC between {first.label} and {second.label}: "
+            f"{route if works else 'FAILED'}: {verdict.reason or reason}"
         )
     )
     return works

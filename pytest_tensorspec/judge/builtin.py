@@ -103,7 +103,10 @@ class BuiltinRule:
         if max(error, own) <= budget:
             blind = budget > tolerance.blind * scale
             return self._verdict("default (conditioning)", "rounding alone could explain any result" * blind)
-        self.problem = f"; against the reference's float64 rerun the target is off by {error:.3g} and the reference by {own:.3g}, where rounding explains {budget:.3g}"
+        self.problem = (
+            f"; against the reference's float64 rerun the target is off by {error:.3g} "
+            f"and the reference by {own:.3g}, where rounding explains {budget:.3g}"
+        )
         return None
 
     def _conditioning(self, needed: float, *, tiny: bool) -> float:

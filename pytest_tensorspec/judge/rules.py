@@ -59,7 +59,8 @@ def predicate_for(rules: Sequence[Rule], name: str) -> Predicate:
             return rule.predicate
     if rules:
         raise NoRule(
-            f"no threshold rule matches the whole of {name!r}; add a catch-all last: the pattern '.*' with the predicate 'default'"
+            f"no threshold rule matches the whole of {name!r}; "
+            "add a catch-all last: the pattern '.*' with the predicate 'default'"
         )
     return DEFAULT
 

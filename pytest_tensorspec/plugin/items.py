@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 import pytest
 
 from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.plugin.exploring import explore_job
 from pytest_tensorspec.report.comparator import TensorComparator
 from pytest_tensorspec.report.records import Record, result_record
 from pytest_tensorspec.report.text import failure_text, headline, inert
 from pytest_tensorspec.runtime.environments import StartupError
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.pipeline import AHEAD
+from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.settings import Sides
 
 if TYPE_CHECKING:
@@ -96,6 +98,15 @@ class Execution:
         self.fixtures: dict[pytest.Collector, Any] = {}
         """What pytest has worked out of the fixtures under a collector, which is the same for all its items."""
         self._startup_error: str | None = None
+        option = session.config.option
+        self._variants: int | None = option.tscase_explore
+        self._scripts = Path(option.tscase_scripts).absolute() if option.tscase_scripts else None
+        if self._variants is not None and self._variants < 0:
+            raise pytest.UsageError(f"--tscase-explore takes a number from 0, not {self._variants}")
+        if self._scripts and self._variants is None:
+            raise pytest.UsageError(
+                "--tscase-scripts needs --tscase-explore; 0 only shrinks the cases that fail"
+            )
 
     def start_early(self, all_sides: Iterable[Sides]) -> None:
         """Let the frameworks import while pytest collects. Under xdist, the controller builds the venvs."""
@@ -126,12 +137,18 @@ class Execution:
             if self._startup_error:
                 break
             try:
-                result = comparator._runner.run(job, jobs[position : position + AHEAD] or self._upcoming)
+                upcoming = jobs[position : position + AHEAD] or self._upcoming
+                records.append(self._record(comparator._runner, job, upcoming))
             except StartupError as error:
                 self._startup_error = inert(str(error))
-            else:
-                records.append(result_record(result, self.session.settings.seed, self.session.rerun_options))
         return records
+
+    def _record(self, runner: Runner, job: Job, upcoming: list[Job]) -> Record:
+        if self._variants is None:
+            return result_record(
+                runner.run(job, upcoming), self.session.settings.seed, self.session.rerun_options
+            )
+        return explore_job(runner, job, self._variants, self._scripts, self.session.rerun_options)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
@@ -174,6 +191,8 @@ def _apply(report: pytest.TestReport, record: Record, item: CaseItem) -> None:
 def properties(record: Record) -> list[tuple[str, object]]:
     """What JUnit gets of a record."""
     found: list[tuple[str, object]] = [("case", inert(record["case"])), ("outcome", record["outcome"])]
+    if "shrunk" in record:
+        found.append(("shrunk", inert(record["shrunk"])))
     if record["culprit"]:
         found.append(("culprit", record["culprit"]))
     if measured := [tensor for tensor in record["tensors"] if tensor["rel"] is not None]:

@@ -14,7 +14,9 @@ import pytest
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.selection import Picks, Selection
+from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.sources import Source, case_files, open_source
+from pytest_tensorspec.plugin.baselines import Baselines
 from pytest_tensorspec.plugin.collectors import CaseFile, Collection
 from pytest_tensorspec.plugin.items import Execution
 from pytest_tensorspec.plugin.reporting import Reporter
@@ -52,6 +54,8 @@ class CaseSession:
                 memory_budget=option.tscase_memory_budget,
                 require_device_compare=option.tscase_require_device_compare,
                 install=False if option.tscase_no_install else None,
+                baseline=option.tscase_baseline and os.path.abspath(option.tscase_baseline),
+                regression_threshold_pct=option.tscase_regression_threshold_pct,
             )
             self.selection = Selection.parse(
                 option.tscase_op, option.tscase_shard, option.tscase_sample, self.settings.seed
@@ -60,22 +64,27 @@ class CaseSession:
                 raise TensorspecError(f"--tscase-group takes a number from 1, not {option.tscase_group}")
             if option.tscase_resume and not option.tscase_log:
                 raise TensorspecError("--tscase-resume needs --tscase-log, the log to resume")
+            if option.tscase_baseline_notes is not None and not option.tscase_update_baseline:
+                raise TensorspecError("--tscase-baseline-notes needs --tscase-update-baseline")
+            if option.tscase_baseline == "":
+                raise TensorspecError("--tscase-baseline is empty; is a variable unset?")
+        self.html_path = Path(option.tscase_html).absolute() if option.tscase_html else None
         self.log_path = Path(option.tscase_log).absolute() if option.tscase_log else None
         self.comparator = TensorComparator(self.settings, self.progress)
         self.collection = Collection(self)
         config.add_cleanup(self.comparator._close)
         self.execution = Execution(self)
         config.pluginmanager.register(self.execution)
+        self.baselines = Baselines(self)
+        config.pluginmanager.register(self.baselines)
         if not hasattr(config, "workerinput"):
             config.pluginmanager.register(Reporter(self))
 
     def take_arguments(self, by_node_id: list[str]) -> None:
         """Open the files that `--tscase` and node ids name, and make them what pytest collects."""
         config = self.config
-        given = [
-            (Path(os.path.abspath(each)), "") if os.path.exists(each) else _split(each)
-            for each in config.option.tscase or ()
-        ]
+        with usage_errors():
+            given = [_given(each) for each in config.option.tscase or ()]
         named = [Path(os.path.abspath(each)) for each in by_node_id]
         arguments = list(config.args) if config.option.file_or_dir or not given else []
         narrowed = {_split(each)[0] for each in arguments if "::" in each}
@@ -87,8 +96,8 @@ class CaseSession:
                     if file not in narrowed and f"{file}{node}" not in arguments:
                         arguments.append(f"{file}{node}")
             config.args = arguments
-            if self.log_path in self.files:
-                raise TensorspecError(f"--tscase-log names the case file {self.log_path}")
+            self._check_outputs()
+            self.baselines.baseline  # noqa: B018  A damaged one stops the run before it starts.
             starting = [
                 sides for source in self.files.values() for sides in self.settings.sides(source.header)
             ]
@@ -105,6 +114,17 @@ class CaseSession:
                     )
                 )
                 self.collection.check_size(self._picks.values())
+
+    def _check_outputs(self) -> None:
+        taken = {path.resolve(): "the case file" for path in self.files}
+        taken[self.baselines.path.resolve()] = "the baseline"
+        for what, path in (("log", self.log_path), ("html", self.html_path)):
+            if path and path.resolve() in taken:
+                raise TensorspecError(f"--tscase-{what} names {taken[path.resolve()]} {path}")
+            if path:
+                taken[path.resolve()] = f"the {what}"
+        if self.html_path and self.html_path.is_dir():
+            raise TensorspecError(f"--tscase-html takes a file, and {self.html_path} is a folder")
 
     def source(self, path: Path) -> tuple[Source, Picks]:
         """A file and what is selected of it. One that pytest found by itself is opened here."""
@@ -145,6 +165,12 @@ class CaseSession:
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
             print(f"tensorspec: {line}", file=sys.stderr, flush=True)
+
+
+def _given(argument: str) -> tuple[Path, str]:
+    """A file, and any node within it."""
+    file, mark, node = (argument, "", "") if os.path.exists(argument) else argument.partition("::")
+    return Path(os.path.abspath(located(Path(file)))), mark + node
 
 
 def _split(argument: str) -> tuple[Path, str]:

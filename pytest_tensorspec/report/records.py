@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -101,3 +101,24 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         "rerun": verdict.outcome.fails and not result.column and rerun_command(result, rerun_options),
     }
     return record | {key: value for key, value in optional.items() if value}
+
+
+_OF_THE_CASE = ("id", "op", "case", "file", "line", "known", "known_applying", "seconds")
+"""What an explored case's record keeps of its own when a finding gives it the rest."""
+
+
+def finding_record(shrunk: Record, cause: str, count: int) -> Record:
+    kept = {key: value for key, value in shrunk.items() if key not in _OF_THE_CASE}
+    return kept | {"shrunk": shrunk["case"], "cause": cause, "count": count}
+
+
+def explored_record(
+    own: Record, findings: list[Record], outcomes: Mapping[str, int], dismissed: Mapping[str, int]
+) -> Record:
+    """The record of a case and its variants. Its verdict is that of the first finding, if there is one."""
+    explored = {"variants": sum(outcomes.values()), "outcomes": dict(outcomes), "dismissed": dict(dismissed)}
+    if not findings:
+        return own | {"explored": explored} | ({"shrunk": own["case"]} if "rerun" in own else {})
+    first = {key: value for key, value in findings[0].items() if key != "count"}
+    kept = {key: own[key] for key in _OF_THE_CASE if key in own}
+    return kept | first | {"explored": explored | {"outcome": own["outcome"]}, "findings": findings}

@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.changes import Changes
+from pytest_tensorspec.report.findings import Findings
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import inert
 
 _ROWS = 30
 _OPS_NAMED = 6
 _NOTES = 5
+_CHANGES = 10
 
 
 class Summary:
@@ -25,17 +28,20 @@ class Summary:
         self.applying: Counter[str] = Counter()
         self.routes: Counter[str] = Counter()
         self.restarts: list[str] = []
+        self.changes, self.findings = Changes(), Findings()
 
     def add(self, record: Record) -> None:
         outcome, op = Outcome(record["outcome"]), record["op"]
         self.outcomes[outcome] += 1
+        self.changes.add(record)
+        self.findings.add(record)
         self.by_op[op][outcome] += 1
         self.duplicates += record.get("duplicates", 0)
         self.with_gradients += any(tensor["name"].startswith("grad.") for tensor in record["tensors"])
         self.explaining.update(record.get("known", ()))
         if outcome is Outcome.PASSED or outcome.fails:
             self.applying.update(record.get("known_applying", ()))
-        if outcome.fails:
+        if outcome.fails and "findings" not in record:
             culprit = f", culprit {record['culprit']}" if record["culprit"] else ""
             self.failures[op, record["target"], outcome, record.get("cause", "") + culprit] += 1
         elif outcome.skips:
@@ -48,7 +54,7 @@ class Summary:
 
     @property
     def failed(self) -> int:
-        return self.failures.total()
+        return sum(count for outcome, count in self.outcomes.items() if Outcome(outcome).fails)
 
     @property
     def has_verdict(self) -> bool:
@@ -71,6 +77,7 @@ class Summary:
                 yield inert(f"{count:7}  {op} [{target}]  {outcome}: {cause[:100]}")
             if len(self.failures) > _ROWS and not every_op:
                 yield f"         and {len(self.failures) - _ROWS} more groups; -v lists them all"
+        yield from self.findings.lines(None if every_op else _ROWS)
         for cause, ops in sorted(self.skips.items()):
             named = ", ".join(f"{op} {count}" for op, count in ops.most_common(_OPS_NAMED))
             yield f"{ops.total()} {cause}: {named}" + f" and {len(ops) - _OPS_NAMED} more ops" * (
@@ -79,6 +86,7 @@ class Summary:
         if self.restarts:
             yield f"{len(self.restarts)} case(s) crashed once, and ran when tried again:"
             yield from (f"  {note}" for note in self.restarts[:_NOTES])
+        yield from self.changes.lines(None if every_op else _CHANGES)
 
     def stale(self, entries: Iterable[tuple[str, str]], *, whole_run: bool) -> Iterator[str]:
         """Known differences, as (where, description), that explained nothing. Only a whole run can tell of some."""

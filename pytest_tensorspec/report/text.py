@@ -51,6 +51,8 @@ def failure_text(record: Record) -> str:
         f"{record[side]} {versions.get(side, '')}".strip() for side in ("target", "reference") if record[side]
     ]
     lines = [headline(record), "", f"case:  {record['case']}", *([f"from:  {place}"] if place else [])]
+    if "shrunk" in record:
+        lines.append(f"shrunk: {record['shrunk']}")
     lines.append(f"sides: {' against '.join(sides)}, seed {record['seed']}")
     failed = [tensor for tensor in record["tensors"] if not tensor["passed"]]
     for tensor in failed[:_TENSORS_SHOWN]:
@@ -65,4 +67,11 @@ def failure_text(record: Record) -> str:
         lines += ["from the worker:", *(f"  | {line}" for line in record["detail"].strip("\n").split("\n"))]
     if "rerun" in record:
         lines.append(f"rerun: {record['rerun']}")
+    lines += _script_lines(record)
+    for finding in record.get("findings", ())[1:]:
+        lines += ["", f"also {headline(finding)}", f"shrunk: {finding['shrunk']}", *_script_lines(finding)]
     return inert("\n".join(lines))
+
+
+def _script_lines(record: Record) -> list[str]:
+    return [f"{key.replace('_', ' ')}: {record[key]}" for key in ("script", "no_script") if key in record]

@@ -105,7 +105,8 @@ class Pipeline:
                     Outcome.UNSUPPORTED, reason, cause=f"no mapping to {target.name}", side=side
                 )
         if started.verdict is None and started.size > self.budget:
-            reason = f"over the memory budget of {memory.in_words(self.budget)}: it needs about {memory.in_words(started.size)}"
+            budget, needed = map(memory.in_words, (self.budget, started.size))
+            reason = f"over the memory budget of {budget}: it needs about {needed}"
             started.verdict = Verdict(Outcome.UNSUPPORTED, reason, cause="out of memory")
         return started
 

@@ -29,6 +29,8 @@ class Runner:
         self.settings, self.pool = settings, Pool(settings, progress)
         self.catalog = catalog or Catalog(settings.catalog)
         self._pipeline = Pipeline(settings, self.catalog, self.pool)
+        self.runs_ahead = True
+        """False in a run that times: later cases would keep the workers busy meanwhile."""
         self._differences: dict[Path | None, list[known.Difference]] = {}
 
     def differences(self, file: Path | None) -> list[known.Difference]:
@@ -47,7 +49,7 @@ class Runner:
         self, job: Job, upcoming: Sequence[Job] = (), inspect: Callable[[CaseBench], object] | None = None
     ) -> Result:
         """`upcoming` are the jobs expected next. `inspect` is called while the sides' results are still there."""
-        begun, started = time.perf_counter(), self._pipeline.take(job, upcoming)
+        begun, started = time.perf_counter(), self._pipeline.take(job, upcoming if self.runs_ahead else ())
         verdict, bench = started.verdict, started.bench
         if bench is not None:
             try:

@@ -20,11 +20,11 @@ from pytest_tensorspec.runtime.targets import Target, parse_target
 NO_REFERENCE = "none"
 _KEYS: dict[str, Types] = {
     **dict.fromkeys(("target", "known_differences", "catalog", "adapters"), (str, list)),
-    **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget"), str),
+    **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline"), str),
     **dict.fromkeys(("install", "repeat", "require_device_compare"), bool),
     **dict.fromkeys(("thresholds", "compare_priority"), list),
     "seed": int,
-    "timeout": (int, float),
+    **dict.fromkeys(("timeout", "regression_threshold_pct"), (int, float)),
     "targets": dict,
 }
 
@@ -65,6 +65,9 @@ class Settings:
     memory_budget: int | None = None
     compare_priority: tuple[str, ...] = ("torch", "jax", "paddle")
     require_device_compare: bool = False
+    baseline: Path | None = None
+    """A file, or the folder that has one for each kind of host."""
+    regression_threshold_pct: float = 10.0
 
     def target(self, spec: str) -> Target:
         return parse_target(spec, self.tables, self.root)
@@ -144,11 +147,25 @@ def load_settings(
         raise ConfigError(f"adapters: {missing[0]} is not a folder")
     plain = {
         key: table[key]
-        for key in ("seed", "timeout", "install", "repeat", "require_device_compare")
+        for key in (
+            "seed",
+            "timeout",
+            "install",
+            "repeat",
+            "require_device_compare",
+            "regression_threshold_pct",
+        )
         if key in table
     }
     if not 0 < plain.get("timeout", 1) < math.inf:
         raise ConfigError(f"the timeout is a number of seconds above 0, not {plain['timeout']}")
+    if not 0 <= plain.get("regression_threshold_pct", 0) <= 100:
+        raise ConfigError(
+            "the regression threshold is a share of throughput from 0 to 100 percent, "
+            f"not {plain['regression_threshold_pct']}"
+        )
+    if "baseline" in table:
+        plain["baseline"] = root / table["baseline"]
     if os.environ.get("TENSORSPEC_NO_INSTALL", "0") not in ("", "0"):
         plain["install"] = False
     if "compare_priority" in table:

@@ -185,7 +185,9 @@ def test_a_block_that_would_decompress_past_the_limit_is_refused(tmp_path):
 
 
 def test_a_template_that_is_not_canonical_is_still_read(tmp_path):
-    block = zstandard.compress(msgpack.packb([["abs(\0,\0,)(-"], [False], [1], [msgpack.packb([3, 1, 3, 2])]]))
+    block = zstandard.compress(
+        msgpack.packb([["abs(\0,\0,)(-"], [False], [1], [msgpack.packb([3, 1, 3, 2])]])
+    )
     (entry,) = all_entries(open_source(sealed(tmp_path / "a.tscase", block, {"abs": [[0, 0, 1]]})))
     assert (entry.text, entry.case) == ("abs(1,2,)(-", None)
     with pytest.raises(CaseFileError, match="negative"):

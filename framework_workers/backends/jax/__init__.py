@@ -117,6 +117,11 @@ class JaxBackend(DeviceBackend):
 
         return jax.block_until_ready(outputs), pullback
 
+    def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+        """Never staged: code that was compiled without optimisation says nothing about speed."""
+        run = jax.jit(function) if self.must_stage else function
+        return lambda *tensors: jax.block_until_ready(run(*tensors))
+
     def contiguous(self, tensor: Any) -> Any:
         return tensor if tensor.devices() == {self.device} else None
 

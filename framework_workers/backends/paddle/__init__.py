@@ -124,11 +124,7 @@ class PaddleBackend(DeviceBackend):
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
     ) -> tuple[dict[str, Any], Pullback]:
-        if self.compiled:
-            function = _to_static(function)
-        with paddle.amp.auto_cast(dtype=self.amp) if self.amp else contextlib.nullcontext():
-            outputs = function(*tensors)
-        self._finish()
+        outputs = self.repeatable(function)(*tensors)
 
         def pullback(cotangents: dict[str, Any]) -> list[Any]:
             names = [name for name in cotangents if not outputs[name].stop_gradient]
@@ -140,6 +136,17 @@ class PaddleBackend(DeviceBackend):
             return gradients
 
         return outputs, pullback
+
+    def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+        kernel = _to_static(function) if self.compiled else function
+
+        def run(*tensors: Any) -> dict[str, Any]:
+            with paddle.amp.auto_cast(dtype=self.amp) if self.amp else contextlib.nullcontext():
+                outputs = kernel(*tensors)
+            self._finish()
+            return outputs
+
+        return run
 
     def contiguous(self, tensor: Any) -> Any:
         return tensor.detach().contiguous() if tensor.place.is_gpu_place() == self.on_gpu else None

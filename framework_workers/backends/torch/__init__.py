@@ -109,11 +109,7 @@ class TorchBackend(DeviceBackend):
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
     ) -> tuple[dict[str, Any], Pullback]:
-        with (
-            torch.autocast(self.device.type, self._dtypes[self.amp]) if self.amp else contextlib.nullcontext()
-        ):
-            outputs = (_compiled(function, tensors) if self.compiled else function)(*tensors)
-        self._finish()
+        outputs = self.repeatable(function)(*tensors)
 
         def pullback(cotangents: dict[str, Any]) -> list[Any]:
             names = [name for name in cotangents if outputs[name].requires_grad]
@@ -127,6 +123,21 @@ class TorchBackend(DeviceBackend):
             return list(gradients)
 
         return outputs, pullback
+
+    def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+        kernel = _compiled(function) if self.compiled else function
+
+        def run(*tensors: Any) -> dict[str, Any]:
+            with (
+                torch.autocast(self.device.type, self._dtypes[self.amp])
+                if self.amp
+                else contextlib.nullcontext()
+            ):
+                outputs = kernel(*tensors)
+            self._finish()
+            return outputs
+
+        return run
 
     def contiguous(self, tensor: Any) -> Any:
         return (
@@ -173,6 +184,6 @@ class TorchBackend(DeviceBackend):
         return True
 
 
-def _compiled(function: Callable[..., dict[str, Any]], tensors: list[Any]) -> Callable[..., dict[str, Any]]:
+def _compiled(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
     torch.compiler.reset()  # Past its limit of recompilations, Dynamo would quietly run the code eagerly.
     return torch.compile(function, dynamic=False)

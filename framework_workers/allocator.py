@@ -1,0 +1,33 @@
+"""How a worker sets up glibc's allocator."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import sys
+from collections.abc import Generator
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
+_FRESH_BYTE = 0x7B
+
+
+def _set(parameter: int, value: int) -> None:
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(parameter, value)
+
+
+def tune_allocator() -> None:
+    # Memory that a kernel forgets to write is then huge, never zero by luck.
+    _set(_M_PERTURB, _FRESH_BYTE ^ 0xFF)
+    _set(_M_MMAP_THRESHOLD, 32 << 20)  # Fresh pages for each tensor cost more than most ops.
+    _set(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextlib.contextmanager
+def unfilled_memory() -> Generator[None]:
+    """Filling an output can cost as much as computing it, so timing does without."""
+    _set(_M_PERTURB, 0)
+    try:
+        yield
+    finally:
+        tune_allocator()

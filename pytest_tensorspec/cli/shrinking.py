@@ -1,0 +1,71 @@
+"""`tensorspec shrink`: the smallest case that fails as a given one does."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from framework_workers.spec import TensorspecError
+from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.cases.header import Header
+from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.explore.explorer import explore
+from pytest_tensorspec.explore.scripts import write_script
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.records import result_record
+from pytest_tensorspec.report.text import failure_text, headline
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
+from pytest_tensorspec.runtime.settings import load_settings
+
+
+def shrink(
+    case: Annotated[str, typer.Option(help="A failing case, in either syntax.")],
+    backend: Annotated[
+        str, typer.Option("--backend", "--target", metavar="SPEC", help="What runs it.")
+    ] = "paddle",
+    reference: Annotated[str | None, typer.Option(metavar="SPEC", help="As configured, or torch.")] = None,
+    arbiter: Annotated[str | None, typer.Option(metavar="SPEC", help="A third opinion.")] = None,
+    seed: int | None = None,
+    timeout: float | None = None,
+    threshold: Annotated[list[str] | None, typer.Option(metavar="RULE")] = None,
+    repeat: Annotated[bool, typer.Option("--repeat", help="Run twice, and want the same bits.")] = False,
+    memory_budget: Annotated[str | None, typer.Option(metavar="SIZE")] = None,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a standalone script.")
+    ] = None,
+) -> None:
+    """Print the smallest case that fails in the same way, and its report on stderr. Exits 1 if there is none."""
+    settings = load_settings(
+        chosen=Header((backend,), reference, arbiter),
+        thresholds=threshold or (),
+        seed=seed,
+        timeout=timeout,
+        repeat=repeat or None,
+        memory_budget=memory_budget,
+    )
+    (sides,) = settings.sides(Header())
+    options = [
+        f"--seed={settings.seed}",
+        *(f"--threshold={rule}" for rule in threshold or ()),
+        *["--repeat"] * repeat,
+    ]
+    with contextlib.closing(Runner(settings, tell)) as runner:
+        found = explore(runner, Job(read_entry(case), sides), 0)
+        verdict = found.result.verdict
+        if verdict.outcome is Outcome.INVALID:
+            raise TensorspecError(f"the case is invalid: {verdict.reason}")
+        if not found.findings:
+            why = "it does not fail again in fresh workers" if verdict.outcome.fails else "it does not fail"
+            tell(
+                f"nothing to shrink, as {why}: {headline(result_record(found.result, settings.seed, options))}"
+            )
+            raise typer.Exit(1)
+        shrunk = found.findings[0].result
+        tell(failure_text(result_record(shrunk, settings.seed, options)))
+        print(shrunk.text)
+        if script:
+            write_script(runner, shrunk, script)

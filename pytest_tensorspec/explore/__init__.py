@@ -1,0 +1,1 @@
+"""Variants of a case, and the smallest case that still fails."""

@@ -1,0 +1,111 @@
+"""Explores one case: tries variants, keeps one failure of each cause, and shrinks it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from random import Random
+
+from pytest_tensorspec.cases.render import render_case
+from pytest_tensorspec.explore.shrinking import shrink
+from pytest_tensorspec.explore.space import Point, Space
+from pytest_tensorspec.explore.trials import Trial, Trials
+from pytest_tensorspec.explore.variants import draw_variant
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.runtime.jobs import Job, Result
+from pytest_tensorspec.runtime.runner import Runner
+
+_BATCH = 25
+_DRAWS_PER_VARIANT = 5
+_GIVE_UP = 3
+"""Dtypes that a side could not run this often, and never ran, are not tried again."""
+_MOST_TIMEOUTS = 2
+_WITNESSES = 3
+"""How many failures of one cause are tried, until one fails again alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    result: Result
+    """Of the shrunk case, run alone."""
+    cause: str
+    count: int
+    """How many of the calls that were tried failed so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exploration:
+    result: Result
+    """Of the case as it is written."""
+    findings: tuple[Finding, ...] = ()
+    """The gravest first."""
+    outcomes: Counter[str] = field(default_factory=Counter)
+    """Of the variants."""
+    dismissed: Counter[str] = field(default_factory=Counter)
+    """The variants that failed and are no findings, by the reason."""
+
+
+def explore(runner: Runner, job: Job, count: int) -> Exploration:
+    """With a `count` of 0, this only shrinks the case, if it fails."""
+    result = runner.run(job)
+    if job.entry.case is None or result.column is not None:
+        return Exploration(result)
+    space = Space(job.entry.case, runner.catalog)
+    trials = Trials(runner, job, space)
+    failures: dict[str, list[Trial]] = {}
+    own = None
+    if result.verdict.outcome.fails and result.verdict.outcome is not Outcome.INVALID:
+        own = trials.run(space.start, job)
+        failures |= {own.cause: [own]} if own.cause else {}
+    outcomes, dismissed = Counter[str](), Counter[str]()
+    for trial in _variants(trials, count, Random(f"{runner.settings.seed}/{job.entry.id}")):
+        outcomes[trial.result.verdict.outcome.value] += 1
+        if trial.excuse:
+            dismissed[trial.excuse] += 1
+        elif trial.cause:
+            failures.setdefault(trial.cause, []).append(trial)
+    findings = []
+    for cause, failed in failures.items():
+        witnesses = sorted(failed, key=lambda each: (each is not own, each.point.size))[:_WITNESSES]
+        if shrunk := next(filter(None, (shrink(trials, each) for each in witnesses)), None):
+            findings.append(Finding(shrunk.result, cause, len(failed)))
+        else:
+            dismissed["it does not fail alone"] += len(failed)
+    findings.sort(key=lambda each: (not own or each.cause != own.cause, _mildness(each), -each.count))
+    result = replace(result, explaining=tuple(dict.fromkeys([*result.explaining, *trials.explaining])))
+    return Exploration(result, tuple(findings), outcomes, dismissed)
+
+
+def _mildness(finding: Finding) -> tuple[bool, ...]:
+    outcome = finding.result.verdict.outcome
+    return outcome is Outcome.ERROR, outcome is Outcome.MISMATCH, finding.cause.startswith("gradient")
+
+
+def _variants(trials: Trials, count: int, rng: Random) -> Iterator[Trial]:
+    space, ran, refused, timeouts = trials.space, set(), Counter[tuple[str, ...]](), 0
+
+    def dtypes(point: Point) -> tuple[str, ...]:
+        return tuple(spec.dtype.name for spec in point.tensors)
+
+    def draws() -> Iterator[Point]:
+        seen = {render_case(space.case)}
+        for _ in range(count * _DRAWS_PER_VARIANT):
+            point = draw_variant(space, rng)
+            if point is None or (refused[dtypes(point)] >= _GIVE_UP and dtypes(point) not in ran):
+                continue
+            if (text := render_case(space.build(point))) not in seen:
+                seen.add(text)
+                yield point
+
+    points = islice(draws(), count)
+    while timeouts < _MOST_TIMEOUTS and (batch := list(islice(points, _BATCH))):
+        for trial in trials.each(batch):
+            outcome = trial.result.verdict.outcome
+            timeouts += outcome is Outcome.TIMEOUT
+            if outcome not in (Outcome.UNSUPPORTED, Outcome.INVALID, Outcome.ERROR):
+                ran.add(dtypes(trial.point))
+            elif outcome is Outcome.UNSUPPORTED or dtypes(trial.point) != dtypes(space.start):
+                refused[dtypes(trial.point)] += 1
+            yield trial

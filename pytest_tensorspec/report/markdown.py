@@ -1,0 +1,88 @@
+"""The Markdown report, for a CI job's summary. Its length does not grow with the run."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from pytest_tensorspec.judge.baseline import Change
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.changes import SPEED_COLUMNS, Changes
+from pytest_tensorspec.report.findings import Findings
+from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.text import headline, inert
+
+_ROWS = 30
+_CELL_LENGTH = 200
+_COMMAND_LENGTH = 4000
+
+
+class Markdown:
+    def __init__(self) -> None:
+        self._outcomes: Counter[tuple[str, str]] = Counter()
+        self._failures: Counter[tuple[str, ...]] = Counter()
+        self._examples: dict[tuple[str, ...], tuple[str, str]] = {}
+        self._changes, self._findings = Changes(), Findings()
+
+    def add(self, record: Record) -> None:
+        self._outcomes[record["target"], record["outcome"]] += 1
+        self._changes.add(record)
+        self._findings.add(record)
+        if Outcome(record["outcome"]).fails:
+            kind = tuple(record.get(name) or "" for name in ("op", "target", "outcome", "cause", "culprit"))
+            self._failures[kind] += 1
+            if kind not in self._examples:
+                self._examples[kind] = headline(record), record.get("rerun") or record["case"]
+
+    def text(self) -> str:
+        return "\n".join(self._lines()) + "\n"
+
+    def _lines(self) -> Iterator[str]:
+        changes = self._changes
+        regressed = f", {changes.regressions} regressed" if changes.counts else ""
+        yield f"## tensorspec: {self._outcomes.total()} results, {self._failures.total()} failed{regressed}"
+        targets = sorted({target for target, _ in self._outcomes})
+        outcomes = [each for each in Outcome if any(self._outcomes[target, each] for target in targets)]
+        yield from _table(
+            ("target", *outcomes), ([t, *(self._outcomes[t, o] for o in outcomes)] for t in targets)
+        )
+        if changes.counts:
+            yield f"\n### Against the baseline\n\n{changes.counted}"
+            if listed := [(change, *each) for change in Change for each in changes.listed[change][:_ROWS]]:
+                yield from _table(("change", "case", "what happened"), listed)
+        if self._failures:
+            yield from self._failure_lines()
+        if found := self._findings.rows():
+            yield f"\n### Found by exploring ({len(found[:_ROWS])} of {len(found)})"
+            yield from _table(("calls", "op", "target", "cause", "culprit", "shrunk"), found[:_ROWS])
+        if speeds := changes.speed_rows():
+            yield f"\n### Speed against the reference ({len(speeds[:_ROWS])} of {len(speeds)} ops)"
+            yield from _table(SPEED_COLUMNS, speeds[:_ROWS])
+
+    def _failure_lines(self) -> Iterator[str]:
+        groups = self._failures.most_common(_ROWS)
+        yield f"\n### Failures by cause ({len(groups)} of {len(self._failures)} groups)"
+        columns = "cases", "op", "target", "outcome", "cause", "culprit"
+        yield from _table(columns, ((count, *kind) for kind, count in groups))
+        lines = []
+        for kind, _ in groups:
+            told, command = self._examples[kind]
+            if len(command) <= _COMMAND_LENGTH:
+                lines += [f"# {_one_line(told)}", inert(command)]
+        block = "\n".join(lines)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block))])
+        yield f"\n<details><summary>Rerun one of each</summary>\n\n{fence}sh\n{block}\n{fence}\n\n</details>"
+
+
+def _one_line(value: object) -> str:
+    return inert(" ".join(str(value).split())[:_CELL_LENGTH])
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    yield ""
+    for row in (columns, ["---"] * len(columns), *rows):
+        cells = (
+            re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(cell)) for cell in row
+        )
+        yield f"| {' | '.join(cells)} |"

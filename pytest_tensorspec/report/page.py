@@ -1,0 +1,108 @@
+"""The HTML report. Results go into the page as compact data, and its script draws only what is in view."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pytest_tensorspec.cases.files import atomic_write
+from pytest_tensorspec.judge.baseline import SHORTEST, Change
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.changes import what_changed
+from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.text import failure_text, inert
+
+_DETAILED = 2000
+_DETAILED_OF_A_KIND = 3
+"""Past `_DETAILED` failures, only the first of each op and cause keep their full text and pictures."""
+_PICTURES = 4
+_REASON_LENGTH = 300
+_SHARED = ("op", "target", "reference", "outcome", "dtype", "change", "cause", "culprit", "reason", "rerun")
+"""Columns whose values repeat, and so are stored as positions in one list of strings."""
+_OWN = ("id", "text", "seconds", "times", "detail")
+
+
+class Page:
+    def __init__(self) -> None:
+        self._strings: dict[str, int] = {"": 0}
+        self._rows: list[str] = []
+        self._versions: dict[str, str] = {}
+        self._kinds: Counter[tuple[str, str, str]] = Counter()
+        self._failures = 0
+
+    def add(self, record: Record) -> None:
+        for side, version in record.get("versions", {}).items():
+            if record.get(side):
+                self._versions[record[side]] = version
+        dtypes = record.get("dtypes") or [tensor.get("dtype") for tensor in record["tensors"]]
+        reason = what_changed(record) if record.get("baseline") == Change.SLOWER else record.get("reason")
+        rerun, quoted = record.get("rerun", ""), shlex.quote(record["case"])
+        shared = record | {
+            "dtype": dtypes[0] if dtypes else "none",
+            "change": record.get("baseline"),
+            "reason": (reason or "")[:_REASON_LENGTH],
+            "rerun": rerun.removesuffix(quoted),  # The script puts the case back after a final space.
+        }
+        times = record.get("timing")
+        row = [
+            *(
+                self._strings.setdefault(inert(shared.get(name) or ""), len(self._strings))
+                for name in _SHARED
+            ),
+            inert(record["id"]),
+            inert(record["case"]),
+            round(record.get("seconds", 0), 4),
+            [times.get(name) for name in ("target", "reference", "baseline", "loss_pct")] if times else 0,
+            self._detail(record)
+            if Outcome(record["outcome"]).fails or record["outcome"] == Outcome.KNOWN
+            else 0,
+        ]
+        self._rows.append(_embedded(row))
+
+    def _detail(self, record: Record) -> Any:
+        kind = record["op"], record["target"], record.get("cause", "")
+        self._kinds[kind] += 1
+        self._failures += 1
+        if self._failures > _DETAILED and self._kinds[kind] > _DETAILED_OF_A_KIND:
+            return 0
+        pictures = [
+            {name: tensor[name] for name in ("name", "shape", "bins", "differing")}
+            | {"worst": tensor["worst"]["index"]}
+            for tensor in record["tensors"]
+            if tensor.get("bins")
+        ]
+        told = {name: value for name, value in record.items() if name != "rerun"}
+        return {
+            "text": failure_text(told).partition("\n\n")[2].partition("\n")[2],
+            "pictures": pictures[:_PICTURES],
+        }
+
+    def write(self, path: Path) -> None:
+        about = {
+            "shared": _SHARED,
+            "own": _OWN,
+            "strings": list(self._strings),
+            "versions": self._versions,
+            "outcomes": list(Outcome),
+            "failing": [outcome for outcome in Outcome if outcome.fails],
+            "changes": list(Change),
+            "shortest": SHORTEST,
+        }
+        assets = files("pytest_tensorspec.report") / "assets"
+        page, style, script = ((assets / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+        before, _, after = (
+            page.replace("/*STYLE*/", style).replace("/*SCRIPT*/", script).partition("/*DATA*/")
+        )
+        with atomic_write(path) as file:
+            file.write(f'{before}{{"about":{_embedded(about)},"rows":[\n'.encode())
+            file.write(",\n".join(self._rows).encode())
+            file.write(f"]}}{after}".encode())
+
+
+def _embedded(value: Any) -> str:
+    """JSON that cannot end the element that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
