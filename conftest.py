@@ -1,1 +1,2 @@
 pytest_plugins = ["pytester"]
+collect_ignore_glob = ["tests/*.tscase"]

@@ -62,20 +62,28 @@ def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[s
         _become_worker(writer, descriptors, settings)
     for descriptor in (writer, *descriptors):
         os.close(descriptor)
-    tail, sources = b"", [control, reader]
-    while control not in select.select(sources, [], [])[0]:
+    tail, sources = b"", [control.fileno(), reader]
+    while control.fileno() not in _readable(sources):
         if data := os.read(reader, 1 << 16):
             tail = (tail + data)[-_TAIL:]
         else:
-            sources = [control]
+            sources.pop()
     if not control.recv(1):
         raise EOFError
     os.kill(pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
     _, status = os.waitpid(pid, 0)
-    if select.select([reader], [], [], 0)[0]:
+    if _readable([reader], 0):
         tail = (tail + os.read(reader, 1 << 16))[-_TAIL:]
     os.close(reader)
     return {"status": os.waitstatus_to_exitcode(status), "output": tail.decode(errors="replace")}
+
+
+def _readable(descriptors: list[int], milliseconds: int | None = None) -> list[int]:
+    """`select` would not do: in a process with many targets, descriptors pass 1023."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(milliseconds)]
 
 
 def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]) -> NoReturn:

@@ -79,7 +79,8 @@ class TextFile:
         """Each line that should hold a case, with its number."""
         started = False
         for number, line in self._all_lines():
-            if line.lstrip()[:1] not in ("", "#"):
+            first = line.lstrip()[:1]
+            if first not in ("", "#") or (not first and len(line) > MAX_LINE):  # A case may lie past the cut.
                 started = True
                 yield number, line
             elif (

@@ -132,17 +132,24 @@ class BuiltinRule:
             pooled = self.bench.measure(first, second, self.rtol)
             agree = not pooled.misplaced and pooled.excess <= max(self.atol, self._plain(pooled))
             return self._verdict("default (ties pooled)") if agree else None
-        bounds = {each.name: each for each in self.bench.run(REFERENCE, "envelope", name=self.a.name).outputs}
+        # Both sides must see the kink, or it is a fault in one side's backward pass.
+        if self._at_kinks(REFERENCE) and self._at_kinks(TARGET) is not False:
+            return self._verdict("default (subgradient)")
+        return None
+
+    def _at_kinks(self, side: str) -> bool | None:
+        """Whether the gradients differ only within that side's jumps. None where it cannot tell."""
+        bounds = {each.name: each for each in self.bench.run(side, "envelope", name=self.a.name).outputs}
         if not bounds or bounds["low"].shape[1:] != self.a.shape:
             return None
         low, high = (self.bench.values(bounds[name]) for name in ("low", "high"))
         a, b = (
-            np.stack([(v := self.bench.values(side)).real, v.imag]).astype(float) for side in (self.a, self.b)
+            np.stack([(v := self.bench.values(each)).real, v.imag]).astype(float) for each in (self.a, self.b)
         )
         with np.errstate(all="ignore"):
             slack = self.atol + self.rtol * np.abs(b)
-            valid = (np.minimum(a, b) >= low - slack) & (np.maximum(a, b) <= high + slack)
             # Only a jump is a kink. Across a steep but smooth stretch the envelope is wide as well.
-            valid &= high - low > _JUMP * np.maximum(np.abs(low), np.abs(high))
-            agree = bool(np.all(valid | ~(np.abs(a - b) > slack)))
-        return self._verdict("default (subgradient)") if agree else None
+            valid = high - low > _JUMP * np.maximum(np.abs(low), np.abs(high))
+            if side == REFERENCE:
+                valid &= (np.minimum(a, b) >= low - slack) & (np.maximum(a, b) <= high + slack)
+            return bool(np.all(valid | ~(np.abs(a - b) > slack)))

@@ -64,7 +64,9 @@ def test_signatures_are_paddles(lab):
                 or default not in ([], [found.default])
             ):
                 wrong.append((name, keyword))
-    assert wrong == []
+    # These have two forms: median's default depends on the aliases used, and transpose also takes two axes.
+    overloaded = [(f"paddle.{name}", "name") for name in ("swapaxes", "swapdims", "transpose")]
+    assert wrong == [("paddle.median", "mode"), *overloaded]
 
 
 def completed(text, catalog=CATALOG):

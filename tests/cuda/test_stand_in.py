@@ -153,7 +153,7 @@ def test_one_copy_on_the_device_where_neither_side_can_export(gpus, stand_in):
     ("target", "reference", "reason"),
     [
         ("gpu_torch", "torch", "different devices"),
-        ("gpu_torch", "gpu_torch,device=cuda:1", "different GPUs"),
+        ("gpu_torch,device=cuda:0", "gpu_torch,device=cuda:1", "different GPUs"),
         ("no_ipc", "gpu_torch", "cuIpcGetMemHandle failed"),
         ("pooled_and_full", "gpu_torch", "CUDA_ERROR_OUT_OF_MEMORY"),
     ],

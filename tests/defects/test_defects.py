@@ -35,8 +35,8 @@ def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
 def test_its_right_value(lab, defect):
     results = lab.values(defect["case"], witness(defect))
     found, expected = results[defect["tensor"]], np.array(defect["right"])
-    if defect["tensor"].startswith("grad.") and expected.size:
-        name = "out" if "out" in results else "out.0"
+    name = "out" if "out" in results else "out.0"
+    if defect["tensor"].startswith("grad.") and found.dtype.kind in "fc" and expected.any():
         expected = (
             expected
             * cotangent(FLOAT64, results[name].shape, f"0/{read_entry(defect['case']).id}/{name}").ravel()

@@ -23,7 +23,7 @@ def cases(labels, seconds=0):
 
 
 def label_of(record):
-    return record["case"].split("'")[1]
+    return record["case"].split('"')[1]
 
 
 def classes(finished):

@@ -79,12 +79,12 @@ def test_the_page_in_a_browser(finished, project):
     assert seen["totals"] == ["2passed", "1mismatch", "1error", "1crash"]
     assert seen["changes"] == ["5untracked"]
     assert seen["cells"] == ["misbehave", "✗ 2/4", "✗ 0/1"]
-    assert "'slow'" in seen["timings"][0]
+    assert "slow" in seen["timings"][0]
     reruns = [record["rerun"] for record in finished.records if "rerun" in record]
     assert sorted(map(shlex.split, seen["commands"])) == sorted(map(shlex.split, reruns))
     assert seen["bars"] == [True] + [False] * 63
     assert seen["foreign"] == 0
-    assert ["'segfault'" in each for each in seen["typed"]] == [True]
+    assert ["segfault" in each for each in seen["typed"]] == [True]
     assert seen["clicked"] == ["1 of 5 results"]
 
 

@@ -1,7 +1,11 @@
 """What a worker does wrong costs one case."""
 
+import contextlib
+import os
+import resource
+
 import pytest
-from support import QUICK
+from support import QUICK, Lab
 
 FINE = "misbehave(Tensor.float32((2,)))"
 
@@ -83,3 +87,13 @@ def test_a_worker_imports_nothing_from_the_plugins_environment(lab):
     modules = bytes(lab.values("imported_modules()", "jax")["out"]).decode().split()
     assert "jax" in modules
     assert {"pytest", "pytest_tensorspec", "msgpack", "torch", "paddle"}.isdisjoint(modules)
+
+
+def test_a_worker_starts_in_a_process_with_over_1024_open_files(tmp_path):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
+    with contextlib.ExitStack() as stack:
+        for _ in range(1100):
+            stack.enter_context(open(os.devnull))
+        lab = stack.enter_context(contextlib.closing(Lab(tmp_path)))
+        assert lab.judge("misbehave(Tensor.float32((2,)))", "faulty", "quick").passed

@@ -181,8 +181,9 @@ def _to_static(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[st
     """Trace `function` into one program. Our plumbing is kept from Paddle's rewriting of source."""
     inner = paddle.jit.not_to_static(function)
 
-    def program(*tensors: Any) -> dict[str, Any]:
+    def program(tensors: list[Any]) -> dict[str, Any]:
         return inner(*tensors)
 
     backend = "CINN" if paddle.is_compiled_with_cinn() else None
-    return paddle.jit.to_static(program, full_graph=True, backend=backend)
+    static = paddle.jit.to_static(program, full_graph=True, backend=backend)
+    return lambda *tensors: static(list(tensors))
