@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,14 @@ from framework_workers.spec import DType
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, load_toml, strings
 
-OUTSIDE_DOMAIN, EMPTY = "outside its domain", "empty"
+OUTSIDE_DOMAIN = "outside its domain"
+_Shapes = Sequence[tuple[int, ...]]
+_SHAPE_TESTS: dict[str, Callable[[_Shapes, _Shapes], bool]] = {
+    "empty": lambda shapes, written: any(0 in shape for shape in shapes),
+    "unequal shapes": lambda shapes, written: len(set(shapes)) > 1,
+    "another rank": lambda shapes, written: list(map(len, shapes)) != list(map(len, written)),
+    "another shape": lambda shapes, written: shapes != written,
+}
 _Test = Callable[[np.ndarray, DType, np.ndarray], np.ndarray]
 _TESTS: dict[str, _Test] = {
     "any": lambda x, dtype, other: np.ones(x.shape, bool),
@@ -55,6 +62,10 @@ class Undefined:
     def covers(self, parameter: str, dtype: DType) -> bool:
         return parameter in (self.of or (parameter,)) and dtype.kind in (self.kind or _KINDS)
 
+    def excludes(self, shapes: _Shapes, written: _Shapes) -> bool:
+        """Whether the shapes meet a condition. `written` are those of the case that is explored."""
+        return any(_SHAPE_TESTS[name](shapes, written) for name in self.when if name in _SHAPE_TESTS)
+
     def where(self, values: np.ndarray, dtype: DType, other: np.ndarray) -> np.ndarray:
         """Which of the values meet a condition."""
         found = np.zeros(values.shape, bool)
@@ -69,7 +80,10 @@ def read_undefined(table: Any, where: str) -> Undefined:
     when, of, kind = (strings(table.get(key, []), f"{where}: {key}") for key in ("when", "of", "kind"))
     if not when or not table.get("reason", "").strip():
         raise ConfigError(f"{where} needs a condition under 'when', and a reason")
-    for what, given, names in (("condition", when, [*_TESTS, OUTSIDE_DOMAIN, EMPTY]), ("kind", kind, _KINDS)):
+    for what, given, names in (
+        ("condition", when, [*_TESTS, *_SHAPE_TESTS, OUTSIDE_DOMAIN]),
+        ("kind", kind, _KINDS),
+    ):
         if strangers := [each for each in given if each not in names]:
             raise ConfigError(f"{where}: {unknown(what, strangers[0], names)}")
     return Undefined(when, table["reason"], of, kind, table.get("other"), table.get("gradient", False))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.explore.shrinking import shrink
 from pytest_tensorspec.explore.space import Point, Space
+from pytest_tensorspec.explore.sweeps import sweeps
 from pytest_tensorspec.explore.trials import Trial, Trials
 from pytest_tensorspec.explore.variants import draw_variant
 from pytest_tensorspec.judge.verdicts import Outcome
@@ -19,6 +20,8 @@ from pytest_tensorspec.runtime.runner import Runner
 
 _BATCH = 25
 _DRAWS_PER_VARIANT = 5
+_SWEPT = 4
+"""At most one variant in this many comes from a sweep."""
 _GIVE_UP = 3
 """Dtypes that a side could not run this often, and never ran, are not tried again."""
 _MOST_TIMEOUTS = 2
@@ -80,7 +83,8 @@ def explore(runner: Runner, job: Job, count: int) -> Exploration:
 
 def _mildness(finding: Finding) -> tuple[bool, ...]:
     outcome = finding.result.verdict.outcome
-    return outcome is Outcome.ERROR, outcome is Outcome.MISMATCH, finding.cause.startswith("gradient")
+    slight = finding.cause.endswith("small values")
+    return slight, outcome is Outcome.ERROR, outcome is Outcome.MISMATCH, finding.cause.startswith("gradient")
 
 
 def _variants(trials: Trials, count: int, rng: Random) -> Iterator[Trial]:
@@ -91,8 +95,8 @@ def _variants(trials: Trials, count: int, rng: Random) -> Iterator[Trial]:
 
     def draws() -> Iterator[Point]:
         seen = {render_case(space.case)}
-        for _ in range(count * _DRAWS_PER_VARIANT):
-            point = draw_variant(space, rng)
+        drawn = (draw_variant(space, rng) for _ in range(count * _DRAWS_PER_VARIANT))
+        for point in chain(islice(sweeps(space, rng), count // _SWEPT), drawn):
             if point is None or (refused[dtypes(point)] >= _GIVE_UP and dtypes(point) not in ran):
                 continue
             if (text := render_case(space.build(point))) not in seen:

@@ -20,7 +20,7 @@ from framework_workers.spec.tensors import NO_STATS
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.domains import constrained, with_domains
-from pytest_tensorspec.catalog.undefined import EMPTY, OUTSIDE_DOMAIN, Undefined
+from pytest_tensorspec.catalog.undefined import OUTSIDE_DOMAIN, Undefined
 
 LITERAL = 4096
 """The most elements that a call's tensors are written out with. That many always fit on a line."""
@@ -206,10 +206,12 @@ class Space:
         for rule in self.rules:
             if rule.gradient and not wants_gradient:
                 continue
-            if EMPTY in rule.when and any(
-                not spec.size and rule.covers(slot.parameter, spec.dtype)
-                for slot, spec in zip(self.slots, point.tensors, strict=True)
-            ):
+            covered = [
+                at
+                for at, spec in enumerate(point.tensors)
+                if rule.covers(self.slots[at].parameter, spec.dtype)
+            ]
+            if rule.excludes(*([each.tensors[at].shape for at in covered] for each in (point, self.start))):
                 yield rule, None, _ONE
             for at, name, dtype, values in operands:
                 if rule.covers(name, dtype):

@@ -23,8 +23,8 @@ from pytest_tensorspec.runtime.runner import Runner
 
 _NOISE = {52: 1e-10, 23: 3e-4}
 """By mantissa bits, the relative error that a steep function can make of rounding. For halves it is 0.25."""
-_DIGITS = 1e-5
-_CHECKED = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\(InvalidArgument\)")
+_DIGITS = _SMALL = 1e-5
+_CHECKED = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\((InvalidArgument|OutOfRange)\)")
 _NO_SLOPE = re.compile("finite differences: (there is no finite slope|the worst element lies at a kink)")
 
 
@@ -162,4 +162,6 @@ def _cause(point: Point, result: Result) -> str:
     if tensor.metrics and tensor.metrics.misplaced and odd:
         return f"{name}: NaN or inf from {odd[0]}"
     kind = DTYPES[tensor.dtype].kind
+    if kind != "int" and kind != "bool" and max(abs(place.a / 2), abs(place.b / 2)) < _SMALL:
+        return f"{name}: small values"
     return f"{name}: {'last digits' if _gap(tensor) < _DIGITS else f'{kind} values'}"

@@ -67,7 +67,7 @@ def draw_variant(space: Space, rng: Random) -> Point | None:
         ordinary = space.ordinary(point, str(rng.randrange(1 << 16)))
     except SpecError:
         return None
-    point = _repaired(space, _other_values(space, ordinary, rng), ordinary)
+    point = repaired(space, _other_values(space, ordinary, rng), ordinary)
     return point if space.is_valid(point) else None
 
 
@@ -195,7 +195,7 @@ def _varied_by_stats(spec: TensorSpec, written: TensorSpec, how: str, rng: Rando
     return spec
 
 
-def _repaired(space: Space, point: Point, ordinary: Point) -> Point:
+def repaired(space: Space, point: Point, ordinary: Point) -> Point:
     """Take back what is undefined. Integers are halved, which leaves them near the edge of what is defined."""
     for _ in range(_REPAIRS):
         breach = min(space.breaches(point), key=lambda each: each[0].gradient, default=None)

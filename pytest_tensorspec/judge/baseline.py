@@ -51,6 +51,8 @@ def pooled(rounds: Sequence[Timing], choose: Callable[[Iterable[float]], float])
 def drift(then: Timing, now: Timing) -> float:
     """How much longer the machine takes now, by the yardstick that excuses the most."""
     shared = then.yardsticks.keys() & now.yardsticks.keys()
+    if shared - {"arithmetic", "memory"}:  # The reference shows the memory's pace with less noise.
+        shared.discard("memory")
     most = max((now.yardsticks[name] / then.yardsticks[name] for name in shared), default=1.0)
     return most if most > 1 else min(1.0, most * _FASTER_MACHINE_MARGIN)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Generator, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -175,6 +176,14 @@ class Execution:
                     (str(item.path), 1, f"none of its {len(records)} cases got a verdict"),
                 )
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_to_serializable(self) -> Generator[None, Any, Any]:
+        """Records cross xdist as JSON: execnet fails on an integer below -2**31, and on a lone surrogate."""
+        data = yield
+        if data and RECORDS in data:
+            data[RECORDS] = json.dumps(data[RECORDS])
+        return data
 
 
 def _apply(report: pytest.TestReport, record: Record, item: CaseItem) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +73,8 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for record in vars(report).pop(RECORDS, ()):  # pytest keeps every report to the end.
+        records = vars(report).pop(RECORDS, ())  # pytest keeps every report to the end.
+        for record in json.loads(records) if isinstance(records, str) else records:
             self._add(record)
             try:
                 if self.log:

@@ -10,6 +10,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 BENCHMARKS = {
     "verdict": "verdict.detection",
+    "explore": "exploring.rediscovery",
+    "gate": "gating.alarms",
     "case": "running.per_case",
     "cold": "running.cold_start",
     "unused": "running.unused",

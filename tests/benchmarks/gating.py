@@ -1,16 +1,11 @@
-"""How often a baseline raises a false alarm, and whether it notices faults planted in Paddle.
-
-python tests/benchmarks/gating.py [RERUNS] [PYTEST OPTION...]
-"""
+"""How often a baseline raises a false alarm, and whether it notices faults planted in Paddle."""
 
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 SUITE = """
 matmul(Tensor.float32((512, 512)), Tensor.float32((512, 512)))
@@ -62,15 +57,9 @@ def run(folder, plant, *options):
     print(f"{plant:9} exit {status} in {time.perf_counter() - begun:.0f} s: {counts}{span}", flush=True)
 
 
-def main(reruns="10", *options):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, text in {"suite.txt": SUITE, "pyproject.toml": PYPROJECT, "build.py": BACKEND}.items():
-            (folder / file).write_text(text)
-        run(folder, "recording", "--tscase-update-baseline", *options)
-        for plant in [*["unchanged"] * int(reruns), "wrong", "crash", "twice"]:
-            run(folder, plant, "--tscase-fail-on-regression", *options)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def alarms(options, folder):
+    for file, text in {"suite.txt": SUITE, "pyproject.toml": PYPROJECT, "build.py": BACKEND}.items():
+        (folder / file).write_text(text)
+    run(folder, "recording", "--tscase-update-baseline")
+    for plant in [*["unchanged"] * 10, "wrong", "crash", "twice"]:
+        run(folder, plant, "--tscase-fail-on-regression")

@@ -120,7 +120,9 @@ def test_a_full_disk_stops_the_run_with_its_cause(run):
 
 
 def test_fifty_kills_and_a_resume_leave_one_result_for_each_case(project, start, run):
-    process = start([f"misbehave(Tensor.float32(({n},)), '{'slow' if n % 5 == 0 else 'fine'}')" for n in range(2000)])
+    process = start(
+        [f"misbehave(Tensor.float32(({n},)), '{'slow' if n % 5 == 0 else 'fine'}')" for n in range(2000)]
+    )
     rng = random.Random(0)
     for kill in range(50):
         until(lambda kill=kill: logged(project) > 20 * kill)

@@ -216,3 +216,9 @@ def test_unused_the_plugin_imports_nothing_but_pytest(pytester):
         """
     )
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_the_lowest_integer_crosses_xdist(run):
+    line = f"misbehave(Tensor.int64((2,)).values({-(2**63)}), 'wrong')"
+    (record,) = run(*QUICK, "-n", "1", lines=[line]).records
+    assert record["tensors"][0]["worst"] == {"index": [1], "target": 1 - 2**63, "reference": -(2**63)}

@@ -117,7 +117,9 @@ def test_the_running_interpreter_serves_if_it_has_the_framework(tmp_path, monkey
 )
 def test_a_worker_that_cannot_start_stops_the_run_once(run, project, python, cause, workers):
     (project.path / "lib").mkdir()
-    (project.path / "lib" / "torch.py").write_text("cause = 'libtorch.so: undefined symbol'\nraise ImportError(cause)")
+    (project.path / "lib" / "torch.py").write_text(
+        "cause = 'libtorch.so: undefined symbol'\nraise ImportError(cause)"
+    )
     scripts = {
         "bare": f"exec {sys.executable} -I -S",
         "broken": f"PYTHONPATH={project.path}/lib exec {sys.executable}",

@@ -65,9 +65,12 @@ class Lab:
         self.settings = load_settings([folder])
         self.runner = Runner(self.settings, print)
 
+    def configure(self, **settings):
+        self.runner.settings = self.runner._pipeline.settings = replace(self.settings, **settings)
+
     def result(self, text, target="paddle", reference="torch", arbiter=None, inspect=None, **settings):
         sides = Sides(*(spec and self.settings.target(spec) for spec in (target, reference, arbiter)))
-        self.runner.settings = self.runner._pipeline.settings = replace(self.settings, **settings)
+        self.configure(**settings)
         return self.runner.run(Job(read_entry(text), sides), inspect=inspect)
 
     def judge(self, *arguments, **options):
