@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from pytest_tensorspec.runtime.runner import Runner
 
 _NOISE = {52: 1e-10, 23: 3e-4}
 """By mantissa bits, the relative error that a steep function can make of rounding. For halves it is 0.25."""
+_ULPS = 1000
 _DIGITS = _SMALL = 1e-5
 _CHECKED = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\((InvalidArgument|OutOfRange)\)")
 _NO_SLOPE = re.compile("finite differences: (there is no finite slope|the worst element lies at a kink)")
@@ -82,7 +84,8 @@ class Trials:
         start = self.space.start
         retyped = [spec.dtype for spec in point.tensors] != [spec.dtype for spec in start.tensors]
         if verdict.outcome is Outcome.MISMATCH:
-            return _excuse_mismatch(verdict, seen, retyped=retyped)
+            terms = 0.0 if self.space.op.elementwise else _rounding_of_inputs(point)
+            return _excuse_mismatch(verdict, seen, terms, retyped=retyped)
         if verdict.outcome is not Outcome.ERROR or verdict.side is None:
             return ""
         side = self.job.sides.by_role()[verdict.side]
@@ -133,7 +136,18 @@ def _gap(tensor: TensorVerdict) -> float:
     return abs(place.a / 4 - place.b / 4) / (max(abs(place.a / 4), abs(place.b / 4)) or 1)
 
 
-def _excuse_mismatch(verdict: Verdict, seen: _Seen, *, retyped: bool) -> str:
+def _rounding_of_inputs(point: Point) -> float:
+    """What is left where terms as large as the inputs cancel."""
+    sizes = (
+        abs(value) * spec.dtype.eps
+        for spec in point.tensors
+        if spec.dtype.kind == "float" and spec.dtype.mantissa_bits in _NOISE
+        for value in spec.elements or ()
+    )
+    return _ULPS * max(filter(math.isfinite, sizes), default=0.0)
+
+
+def _excuse_mismatch(verdict: Verdict, seen: _Seen, terms: float, *, retyped: bool) -> str:
     tensor = first_failed(verdict)
     if retyped and tensor.problem.startswith("dtype "):
         return "the result type for another dtype is a convention"
@@ -141,9 +155,10 @@ def _excuse_mismatch(verdict: Verdict, seen: _Seen, *, retyped: bool) -> str:
         singular = not any(map(cmath.isfinite, (place.a, place.b)))
         if singular or not seen.finite or any(map(_NO_SLOPE.match, verdict.evidence)):
             return "there is no derivative"
-    if tensor.rule == "default" and _gap(tensor) <= _NOISE.get(DTYPES[tensor.dtype].mantissa_bits, 0.25):
-        return "rounding explains it"
-    return ""
+    if tensor.rule != "default" or not tensor.metrics or tensor.metrics.misplaced:
+        return ""
+    near = _gap(tensor) <= _NOISE.get(DTYPES[tensor.dtype].mantissa_bits, 0.25)
+    return "rounding explains it" if near or tensor.metrics.max_abs <= terms else ""
 
 
 def _cause(point: Point, result: Result) -> str:
