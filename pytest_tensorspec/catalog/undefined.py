@@ -10,17 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.spec import DType
+from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, load_toml, strings
 
 OUTSIDE_DOMAIN = "outside its domain"
-_Shapes = Sequence[tuple[int, ...]]
-_SHAPE_TESTS: dict[str, Callable[[_Shapes, _Shapes], bool]] = {
-    "empty": lambda shapes, written: any(0 in shape for shape in shapes),
-    "unequal shapes": lambda shapes, written: len(set(shapes)) > 1,
-    "another rank": lambda shapes, written: list(map(len, shapes)) != list(map(len, written)),
-    "another shape": lambda shapes, written: shapes != written,
+_Specs = Sequence[TensorSpec]
+_SHAPE_TESTS: dict[str, Callable[[_Specs, _Specs], bool]] = {
+    "empty": lambda specs, written: not all(each.size for each in specs),
+    "not contiguous": lambda specs, written: not all(each.is_contiguous for each in specs),
+    "unequal shapes": lambda specs, written: len({each.shape for each in specs}) > 1,
+    "another rank": lambda specs, written: [each.ndim for each in specs] != [each.ndim for each in written],
+    "another shape": lambda specs, written: (
+        [each.shape for each in specs] != [each.shape for each in written]
+    ),
 }
 _Test = Callable[[np.ndarray, DType, np.ndarray], np.ndarray]
 _TESTS: dict[str, _Test] = {
@@ -62,9 +65,9 @@ class Undefined:
     def covers(self, parameter: str, dtype: DType) -> bool:
         return parameter in (self.of or (parameter,)) and dtype.kind in (self.kind or _KINDS)
 
-    def excludes(self, shapes: _Shapes, written: _Shapes) -> bool:
+    def excludes(self, specs: _Specs, written: _Specs) -> bool:
         """Whether the shapes meet a condition. `written` are those of the case that is explored."""
-        return any(_SHAPE_TESTS[name](shapes, written) for name in self.when if name in _SHAPE_TESTS)
+        return any(_SHAPE_TESTS[name](specs, written) for name in self.when if name in _SHAPE_TESTS)
 
     def where(self, values: np.ndarray, dtype: DType, other: np.ndarray) -> np.ndarray:
         """Which of the values meet a condition."""

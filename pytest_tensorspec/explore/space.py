@@ -211,7 +211,7 @@ class Space:
                 for at, spec in enumerate(point.tensors)
                 if rule.covers(self.slots[at].parameter, spec.dtype)
             ]
-            if rule.excludes(*([each.tensors[at].shape for at in covered] for each in (point, self.start))):
+            if rule.excludes(*([each.tensors[at] for at in covered] for each in (point, self.start))):
                 yield rule, None, _ONE
             for at, name, dtype, values in operands:
                 if rule.covers(name, dtype):

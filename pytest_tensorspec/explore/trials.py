@@ -16,6 +16,7 @@ from pytest_tensorspec.cases.render import case_id, render_case
 from pytest_tensorspec.explore.space import Point, Space
 from pytest_tensorspec.judge.bench import REFERENCE, SIDES, TARGET
 from pytest_tensorspec.judge.known import Difference
+from pytest_tensorspec.judge.tolerances import underflow_of
 from pytest_tensorspec.judge.verdicts import Outcome, TensorVerdict, Verdict
 from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job, Result
@@ -158,6 +159,7 @@ def _excuse_mismatch(verdict: Verdict, seen: _Seen, terms: float, *, retyped: bo
     if tensor.rule != "default" or not tensor.metrics or tensor.metrics.misplaced:
         return ""
     near = _gap(tensor) <= _NOISE.get(DTYPES[tensor.dtype].mantissa_bits, 0.25)
+    terms = max(terms, _ULPS * underflow_of(DTYPES[tensor.dtype]))  # XLA flushes subnormals on the way too.
     return "rounding explains it" if near or tensor.metrics.max_abs <= terms else ""
 
 

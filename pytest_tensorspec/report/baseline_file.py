@@ -11,6 +11,7 @@ from typing import Any, TypeGuard
 
 from framework_workers.spec import TensorspecError
 from framework_workers.spec.errors import unknown
+from pytest_tensorspec.cases import text_file
 from pytest_tensorspec.cases.files import atomic_write
 from pytest_tensorspec.judge.baseline import Timing, Tracked
 from pytest_tensorspec.judge.verdicts import Outcome
@@ -49,11 +50,11 @@ def key_of(record: Record) -> str:
 
 def read_text(path: Path) -> str | None:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return text_file.read_text(path)
     except FileNotFoundError:
         return None
-    except (OSError, UnicodeError) as error:
-        raise BaselineError(f"cannot read the baseline {path}: {getattr(error, 'strerror', error)}") from None
+    except OSError as error:
+        raise BaselineError(f"cannot read the baseline {path}: {error.strerror}") from None
 
 
 def parse_baseline(text: str, path: Path) -> Baseline:

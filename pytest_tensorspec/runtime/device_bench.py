@@ -17,6 +17,8 @@ from pytest_tensorspec.runtime.worker import Worker
 
 ZERO_COPY, DEVICE_COPY, HOST = ROUTES = ("zero-copy", "device-copy", "host")
 """Best first. A case's route is the worst that any of its tensors took."""
+_NO_ROUTE, _LOST = NOT_COMPARED = ("no route on the GPU", "while comparing on the GPU")
+"""The causes of verdicts whose results could not be brought together."""
 
 
 class ComparisonFailed(Exception):
@@ -74,7 +76,7 @@ class DeviceBench(CaseBench):
             if self.settings.require_device_compare:
                 message = f"comparing on the GPU is required, but {reason}"
                 raise ComparisonFailed(
-                    Verdict(Outcome.ERROR, message, cause="no route on the GPU", route=(HOST, str(reason)))
+                    Verdict(Outcome.ERROR, message, cause=_NO_ROUTE, route=(HOST, str(reason)))
                 ) from None
             self._took(HOST, str(reason))
             return None
@@ -156,4 +158,4 @@ def _lost(worker: Worker, failure: Failure) -> Verdict:
         failure.kind, Outcome.ERROR
     )
     reason = f"results could not be compared on the GPU: {_name(worker)}: {failure.message}"
-    return Verdict(outcome, reason, detail=failure.detail, cause="while comparing on the GPU")
+    return Verdict(outcome, reason, detail=failure.detail, cause=_LOST)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cmath
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from framework_workers.spec import DTYPES, TensorSpec
@@ -16,7 +17,7 @@ from pytest_tensorspec.judge.outcomes import judge_case, judge_repeat
 from pytest_tensorspec.judge.tensors import Criteria
 from pytest_tensorspec.judge.verdicts import Outcome, Verdict
 from pytest_tensorspec.runtime.bench import CaseBench
-from pytest_tensorspec.runtime.device_bench import ComparisonFailed
+from pytest_tensorspec.runtime.device_bench import NOT_COMPARED, ComparisonFailed
 from pytest_tensorspec.runtime.installer import Progress
 from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.pipeline import Pipeline, Started
@@ -49,18 +50,35 @@ class Runner:
         self, job: Job, upcoming: Sequence[Job] = (), inspect: Callable[[CaseBench], object] | None = None
     ) -> Result:
         """`upcoming` are the jobs expected next. `inspect` is called while the sides' results are still there."""
-        begun, started = time.perf_counter(), self._pipeline.take(job, upcoming if self.runs_ahead else ())
-        verdict, bench = started.verdict, started.bench
-        if bench is not None:
+        begun = time.perf_counter()
+        started, verdict = self._attempt(job, upcoming if self.runs_ahead else ())
+        if verdict.outcome is Outcome.MISMATCH and (sides := job.sides.op_by_op()) != job.sides:
+            # Staging is our shortcut for eager JAX, so a difference counts only if it lasts without it.
+            assert started.bench
+            started.bench.release()
+            first, (started, verdict) = verdict, self._attempt(replace(job, sides=sides), ())
+            started.job = job
+            if not verdict.outcome.fails:
+                note = f"JAX ran op by op, because compiled as one function it differs: {first.reason}"
+                verdict = replace(verdict, notes=(*verdict.notes, note))
+        if started.bench:
             try:
-                verdict = bench.finish(self._judge(started, bench))
-                if inspect:
-                    inspect(bench)
+                if inspect and verdict.cause not in NOT_COMPARED:
+                    inspect(started.bench)
             except ComparisonFailed as failed:
                 verdict = failed.verdict
-            bench.release()
-        assert verdict
+            started.bench.release()
         return self._result(started, verdict, time.perf_counter() - begun)
+
+    def _attempt(self, job: Job, upcoming: Sequence[Job]) -> tuple[Started, Verdict]:
+        started = self._pipeline.take(job, upcoming)
+        if started.bench is None:
+            assert started.verdict
+            return started, started.verdict
+        try:
+            return started, started.bench.finish(self._judge(started, started.bench))
+        except ComparisonFailed as failed:
+            return started, failed.verdict
 
     def _judge(self, started: Started, bench: CaseBench) -> Verdict:
         op, case = bench.op, started.case

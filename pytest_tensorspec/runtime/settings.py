@@ -41,6 +41,10 @@ class Sides:
     def use_gpu(self) -> bool:
         return any(target.device.kind == "cuda" for target in self.by_role().values())
 
+    def op_by_op(self) -> Sides:
+        """The same sides, with no eager JAX staged unless its SPEC asks for that."""
+        return Sides(_op_by_op(self.target), self.reference and _op_by_op(self.reference), self.arbiter)
+
     def by_role(self) -> dict[str, Target]:
         sides = {"target": self.target, "reference": self.reference, "arbiter": self.arbiter}
         return {role: target for role, target in sides.items() if target}
@@ -95,11 +99,12 @@ def _unstaged(target: Target, reference: Target | None) -> tuple[Target, Target 
     """Against its own compiled mode, an eager side must really run op by op."""
     if reference is None or target.framework != reference.framework or target.mode == reference.mode:
         return target, reference
-    first, second = (
-        replace(t, staged=False) if t.framework == "jax" and t.mode == "eager" and t.staged is None else t
-        for t in (target, reference)
-    )
-    return first, second
+    return _op_by_op(target), _op_by_op(reference)
+
+
+def _op_by_op(target: Target) -> Target:
+    staged_by_default = target.framework == "jax" and target.mode == "eager" and target.staged is None
+    return replace(target, staged=False) if staged_by_default else target
 
 
 def parse_size(text: str) -> int:

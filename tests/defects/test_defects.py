@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support import FRAMEWORKS
-from support.defects import DEFECTS, PAGE, page
+from support import FRAMEWORKS, ROOT
+from support.defects import DEFECTS, generated, witness
 
 from framework_workers.datagen import cotangent
 from framework_workers.spec.dtypes import FLOAT64
@@ -14,11 +14,6 @@ def each_of(defects):
     return pytest.mark.parametrize(
         "defect", defects, ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}"
     )
-
-
-def witness(defect):
-    """A framework that is right."""
-    return defect.get("witness", "jax" if defect["framework"] == "torch" else "torch")
 
 
 @each_of(DEFECTS)
@@ -51,5 +46,12 @@ def test_its_right_value(lab, defect):
         np.testing.assert_allclose(found.ravel(), expected, rtol=rtol, atol=1e-37)
 
 
-def test_the_manual_lists_them():
-    assert PAGE.read_text() == page(), "run: python tests/support/defects.py"
+def test_the_manual_and_the_case_files_list_them():
+    for path, text in generated().items():
+        assert path.read_text() == text, "run: python tests/support/defects.py"
+
+
+def test_their_known_differences_explain_them_all(run):
+    finished = run(f"--tscase={ROOT / 'cases' / 'defects'}")
+    assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS))
+    assert "stale" not in finished.output

@@ -153,3 +153,11 @@ def test_the_example_of_a_backend(tmp_path):
         check=True,
     )
     assert "2 passed" in run_example(folder, env=with_path(tmp_path / "site")).stdout
+
+
+def test_a_difference_that_staging_causes_is_not_held_against_eager_jax(lab):
+    """Compiled as one function, the maximum is computed twice with different rounding, and loses its gradient."""
+    text = "audio.functional.power_to_db(spect=Tensor.float32((3, 5)).values([6.65523624420166, 13.001277923583984, 11.75609016418457, 4.720188617706299, 1.8964900970458984, 6.762619972229004, 3.4792819023132324, 6.015115737915039, 3.2710299491882324, 6.614720821380615, 2.561372756958008, 13.081432342529297, 1.2837834358215332, 5.227010726928711, 1.716463565826416]).state(need_grad=True), ref_value=2.0, top_db=6.0)"
+    assert lab.judge(text, "jax").passed
+    staged = lab.judge(text, "jax,staged=true")
+    assert staged.passed != any("op by op" in note for note in lab.judge(text, "jax").notes)

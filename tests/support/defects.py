@@ -1,10 +1,10 @@
-"""The frameworks' confirmed defects. `python tests/support/defects.py` writes their page of the manual."""
+"""The frameworks' confirmed defects. `python tests/support/defects.py` writes their page and case files."""
 
+import json
 import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "defects.md"
 DEFECTS = [
     each
     for path in sorted((ROOT / "tests" / "defects").glob("*.toml"))
@@ -13,14 +13,15 @@ DEFECTS = [
 _NAMES = {"paddle": "Paddle 3.3.1", "torch": "torch 2.13.0", "jax": "JAX 0.10.2"}
 _INTRODUCTION = """# Defects in the frameworks
 
-These are wrong results, crashes and refusals of valid calls in the CPU builds, on x86-64 with AVX2. Some entries are one
-fault seen through several ops. They are model-labelled, and none has been confirmed by a framework's maintainers.
+These are wrong results, crashes and refusals of valid calls in the CPU builds, on x86-64 with AVX2. They came from traced
+calls, the shipped suites and [exploring](exploring.md). Entries with the same cause in italics count as one. They are model-labelled, and none has been confirmed by a framework's maintainers.
 
 None is mapped around or built into the package, so each fails until your own
 [known differences](verdict.md#known-differences) list it. To see one, run
 `tensorspec run --backend paddle --reference torch --case 'CASE'`. Right values are flat, in row-major order, and a
-gradient's is per unit cotangent. Each entry is a test; this page is made from `tests/defects/*.toml` by
-`python tests/support/defects.py`.
+gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
+`pytest --tscase=cases/defects` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
+from `tests/defects/*.toml`.
 """
 
 
@@ -38,19 +39,44 @@ def _right(defect):
     return f"`{defect['tensor']}` = {shown}, by {defect['basis']}"
 
 
-def page():
+def witness(defect):
+    """A framework that is right."""
+    return defect.get("witness", "jax" if defect["framework"] == "torch" else "torch")
+
+
+def _page():
     lines = [_INTRODUCTION]
     for framework, title in _NAMES.items():
-        own = sorted(
-            (each for each in DEFECTS if each["framework"] == framework), key=lambda each: each["case"]
-        )
-        lines += [f"## {title}\n", "| Case | What is wrong | What is right |", "|---|---|---|"]
-        lines += [
-            f"| `{_cell(each['case'])}` | {_cell(each['what'])} | {_cell(_right(each))} |" for each in own
-        ]
+        own = [each for each in DEFECTS if each["framework"] == framework]
+        causes = {each.get("cause", each["case"]) for each in own}
+        lines += [f"## {title}\n", f"{len(own)} entries, of {len(causes)} distinct causes.\n"]
+        lines += ["| Case | What is wrong | What is right |", "|---|---|---|"]
+        for each in sorted(own, key=lambda each: (each.get("cause", ""), each["case"])):
+            cause = f"*{each['cause']}.* " if "cause" in each else ""
+            lines.append(
+                f"| `{_cell(each['case'])}` | {cause}{_cell(each['what'])} | {_cell(_right(each))} |"
+            )
         lines.append("")
     return "\n".join(lines)
 
 
+def generated():
+    """Each file's text, by its path."""
+    folder, mark = ROOT / "cases" / "defects", "# Made by tests/support/defects.py.\n"
+    files = {ROOT / "docs" / "defects.md": _page(), folder / "known_differences.toml": f"{mark}version = 1\n"}
+    for each in DEFECTS:
+        wrong, right = each["framework"], witness(each)
+        path = folder / f"{wrong}_vs_{right}.txt"
+        files.setdefault(path, f"{mark}#! target: {wrong}\n#! reference: {right}\n")
+        files[path] += f"{each['case']}\n"
+        files[folder / "known_differences.toml"] += (
+            f"\n[[difference]]\ncase = {json.dumps(each['case'])}\noutcome = {json.dumps(each['outcome'])}\n"
+            f'versions = {{ {wrong} = "*" }}\ndevice = "cpu"\nreason = {json.dumps(each["what"])}\n'
+        )
+    return files
+
+
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    for path, text in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)

@@ -37,7 +37,9 @@ def ldexp(x: Array, y: Array) -> Array:
 
 
 def heaviside(x: Array, y: Array) -> Array:
-    return jnp.heaviside(x, y).astype(x.dtype)
+    if jnp.issubdtype(x.dtype, jnp.inexact):
+        return jnp.heaviside(x, y).astype(x.dtype)
+    return jnp.where(x == 0, y, x > 0).astype(x.dtype)  # JAX's own would round y to a float.
 
 
 def right_shift(x: Array, y: Array, is_arithmetic: bool) -> Array:
