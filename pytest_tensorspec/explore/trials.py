@@ -85,7 +85,8 @@ class Trials:
         start = self.space.start
         retyped = [spec.dtype for spec in point.tensors] != [spec.dtype for spec in start.tensors]
         if verdict.outcome is Outcome.MISMATCH:
-            terms = 0.0 if self.space.op.elementwise else _rounding_of_inputs(point)
+            op = self.space.op
+            terms = _rounding_of_inputs(point) if op.cancels or not op.elementwise else 0.0
             return _excuse_mismatch(verdict, seen, terms, retyped=retyped)
         if verdict.outcome is not Outcome.ERROR or verdict.side is None:
             return ""

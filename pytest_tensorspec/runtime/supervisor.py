@@ -67,11 +67,14 @@ class Supervisor:
         )
 
     def fork(self, descriptors: Sequence[int]) -> None:
-        """Start a worker. Raises OSError where the supervisor has died since it was ready."""
+        """Start a worker. Raises OSError where the supervisor was killed, or has died since it was ready."""
         if not self._ready:
             try:
                 self._channel.receive()
             except (EOFError, TimeoutError, ValueError) as error:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    if self._process.wait(1) == -signal.SIGKILL:
+                        raise ConnectionError from None
                 silent = (
                     "it did not answer in time"
                     if isinstance(error, TimeoutError)

@@ -17,6 +17,8 @@ from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
 
 ARENAS = 32
 """One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
+_STARTS = 10
+"""A worker that is killed while it starts is started again, since the cause lies outside it."""
 
 
 @dataclass(eq=False, slots=True)
@@ -45,9 +47,9 @@ class Worker:
 
     def connect(self) -> Channel:
         """Raises StartupError where the target cannot run at all."""
-        attempts = 3 if self.info else 1  # One that has run before may just have been killed while starting.
+        attempts = 0
         while self._channel is None:
-            attempts -= 1
+            attempts += 1
             ours, theirs = socket.socketpair()
             ours.settimeout(STARTUP_SECONDS)
             self._channel = channel = Channel(ours)
@@ -58,9 +60,8 @@ class Worker:
                 ours.settimeout(self.timeout)
             except (EOFError, OSError):
                 status, output = self._end()
-                if not attempts and (self.info or status != -signal.SIGKILL):
+                if status != -signal.SIGKILL or attempts == _STARTS:
                     raise self.supervisor.cannot_start(output[-2000:] or f"it {_ending(status)}") from None
-                attempts = attempts or 1
             except BaseException:
                 self._channel = None
                 channel.close()

@@ -9,7 +9,7 @@ from support.strategies import specs
 
 from framework_workers.datagen import cotangent, digest, generate
 from framework_workers.datagen.storage import decode, encode, storage_of
-from framework_workers.spec import DTYPES, Tensor
+from framework_workers.spec import DTYPES, SpecError, Tensor
 
 
 def values_of(spec, key="key"):
@@ -153,3 +153,8 @@ def test_non_contiguous_inputs_really_are(lab, framework):
     assert not lab.values(
         "layout(Tensor.float32((3, 4)).state(is_contiguous=False, need_grad=True))", framework
     )["out"]
+
+
+def test_positive_needs_a_bound_that_the_dtype_does_not_round_to_zero():
+    with pytest.raises(SpecError, match="rounds max=1e-06 to 0"):
+        Tensor.float8_e4m3fn(()).stats(positive=True, max=1e-6)
