@@ -77,7 +77,11 @@ def _nudged(
 
 def conditioning(call: Call) -> Results:
     """For each result: how far a relative change of 1 in the inputs would move it, and its rounding noise."""
+    narrow = [(each, each.dtype.eps) for each in call.inputs if each.dtype.inexact and each.dtype.eps > _STEP]
     call.widen()
+    for position, (each, eps) in enumerate(narrow):  # Ties are kinks, whose bend would pass for noise.
+        draws = stream(f"{call.key}/untie/{position}").uniform(-1, 1, each.spec.shape)
+        each.stored = np.asarray(each.stored * (1 + eps / 8 * draws))
     centre = _arrays(call)
     figures = {name: [0.0, 0.0] for name in centre}
     for probe in range(_PROBES):

@@ -161,7 +161,9 @@ class FloatStats(Stats):
                 raise SpecError(f"stats contradict each other: {name} with max={self.max}")
         low, high = self.limits(dtype, open_ended=True)
         if self.positive and high <= 0:
-            raise SpecError(f"stats contradict each other: positive, but {dtype.name} rounds max={self.max} to 0")
+            raise SpecError(
+                f"stats contradict each other: positive, but {dtype.name} rounds max={self.max} to 0"
+            )
         if self.nonzero and low == high == 0:
             raise SpecError("stats contradict each other: nonzero, with no value but 0 between min and max")
         self._check_moments(dtype, low, high)

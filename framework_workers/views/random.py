@@ -156,8 +156,11 @@ class GumbelSoftmax(Draws):
         return np.moveaxis(np.atleast_1d(array), self.arguments["axis"], -1)
 
     def support(self, out: np.ndarray) -> Any:
-        valid = (out == 0) | (out == 1) if self.arguments["hard"] else out >= 0
-        return valid.all() & (np.abs(self._last(out).sum(-1) - 1) < 4 * _ROUNDING)
+        return (out == 0) | (out == 1) if self.arguments["hard"] else out >= 0
+
+    def outputs(self, outputs: Arrays) -> dict[str, Any]:
+        viewed = super().outputs(outputs)
+        return viewed if viewed is outputs else viewed | {"out.total": self._last(outputs["out"]).sum(-1)}
 
     def statistics(self, out: np.ndarray) -> Arrays:
         out, logits = self._last(out), self._last(self.arguments["x"])

@@ -61,7 +61,9 @@ def loss_pct(then: Timing, rounds: Sequence[Timing]) -> float:
     """The percentage of throughput lost: the best round, against the machine's typical pace meanwhile."""
     best = min(each.seconds for each in rounds)
     allowed = then.seconds * drift(then, pooled(rounds, statistics.median))
-    return 100 * max(1 - allowed / best, min(1 - then.seconds / best, 0.0))  # Drift excuses, and proves no gain.
+    return 100 * max(
+        1 - allowed / best, min(1 - then.seconds / best, 0.0)
+    )  # Drift excuses, and proves no gain.
 
 
 def classify(tracked: Tracked | None, outcome: Outcome, *, differs: bool, slower: bool = False) -> Change:

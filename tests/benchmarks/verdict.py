@@ -75,11 +75,18 @@ def row(title, found):
     )
 
 
+def has_values(verdict):
+    """Uninitialised memory has no right value that a fault could change."""
+    return verdict.passed and any(tensor.rule != "shape and dtype" for tensor in verdict.tensors)
+
+
 def detection(options, folder):
     witness = folder / "changed"
     os.environ["PLANTED_WITNESS"] = str(witness)
     lab = Lab(folder)
-    passing = [entry for entry in all_entries(open_source(options.breadth)) if lab.judge(entry.text).passed]
+    passing = [
+        entry for entry in all_entries(open_source(options.breadth)) if has_values(lab.judge(entry.text))
+    ]
     print(f"| Fault | Cases | {' | '.join(RULES)} |\n|---|---|{'---|' * len(RULES)}")
     missed = {}
     for title, fault in EVERY_OP_FAULTS.items():

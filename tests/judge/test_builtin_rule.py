@@ -122,3 +122,14 @@ def test_a_backward_pass_that_cannot_run_is_an_outcome(lab):
 def test_a_missing_kernel_is_unsupported(lab):
     verdict = lab.judge("exp(Tensor.bfloat16((3,)))")
     assert (verdict.outcome, verdict.cause) == ("unsupported", "paddle has no kernel")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nn.max_pool2d(Tensor.float16((64, 16, 10, 10)), 2)",
+        "nn.gumbel_softmax(Tensor.float32(()))",
+    ],
+)
+def test_ties_and_randomness_hide_no_error(lab, text):
+    assert (lab.judge(text).outcome, lab.judge(text, "planted_values").outcome) == ("passed", "mismatch")
