@@ -196,7 +196,7 @@ class PositiveDefinite(Constraint):
         length = values.shape[-1]
         low, high = self.stats.limits(self.dtype)
         if self.stats.max is None:
-            high = max(high, 2.0 * length, 4 * low)
+            high = min(max(high, 2.0 * length, 4 * low), self.dtype.highest)
         floor = max(low, 0.0)
         reach = (high - floor) / (2 * length)
         least = low if low > 0 else max(low, -reach)

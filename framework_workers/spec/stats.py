@@ -148,7 +148,7 @@ class FloatStats(Stats):
         """Where values lie. `open_ended` lets a side without a bound run to the end of the dtype."""
         low, high = self.min, self.max
         if self.positive:
-            least = dtype.smallest_normal if high is None else min(dtype.smallest_normal, high)
+            least = dtype.smallest_normal if high is None else min(dtype.smallest_normal, high / 2)
             low = low if low is not None and low > 0 else least
         if open_ended:
             low, high = dtype.lowest if low is None else low, dtype.highest if high is None else high
@@ -160,12 +160,14 @@ class FloatStats(Stats):
             if getattr(self, name) and self.max is not None and self.max <= 0:
                 raise SpecError(f"stats contradict each other: {name} with max={self.max}")
         low, high = self.limits(dtype, open_ended=True)
-        if self.positive and high <= 0:
+        if (self.positive and low <= 0) or (self.positive_definite and high <= 0):
             raise SpecError(
                 f"stats contradict each other: positive, but {dtype.name} rounds max={self.max} to 0"
             )
         if self.nonzero and low == high == 0:
             raise SpecError("stats contradict each other: nonzero, with no value but 0 between min and max")
+        if dtype.itemsize == 1 or high < dtype.smallest_normal:  # Elements off the diagonal would underflow.
+            self._refuse_together("nonzero", "positive_definite", "diagonally_dominant")
         self._check_moments(dtype, low, high)
         self._check_structure(shape, low, high)
         self._check_triangles(shape, (low, high))

@@ -3,7 +3,7 @@ import tracemalloc
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from support import FRAMEWORKS
 from support.strategies import specs
 
@@ -56,6 +56,8 @@ def check_stats(spec, x):
 
 @settings(max_examples=1500)
 @given(specs())
+@example(Tensor.float16((2, 2)).stats(positive=True, max=1e-6))
+@example(Tensor.float16((7, 7)).stats(positive_definite=True, min=6e4))
 def test_every_accepted_spec_gets_data_that_satisfies_it(spec):
     with np.errstate(all="ignore"):
         stored = generate(spec, "key")
@@ -155,6 +157,7 @@ def test_non_contiguous_inputs_really_are(lab, framework):
     )["out"]
 
 
-def test_positive_needs_a_bound_that_the_dtype_does_not_round_to_zero():
-    with pytest.raises(SpecError, match="rounds max=1e-06 to 0"):
-        Tensor.float8_e4m3fn(()).stats(positive=True, max=1e-6)
+@pytest.mark.parametrize("stat", ["positive", "positive_definite"])
+def test_positive_needs_a_bound_that_the_dtype_does_not_round_to_zero(stat):
+    with pytest.raises(SpecError, match="max=1e-06"):
+        Tensor.float8_e4m3fn((2, 2)).stats(**{stat: True}, max=1e-6)
