@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from dataclasses import dataclass, field
 
-from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, pooled
+from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, lower_quartile, pooled
 from pytest_tensorspec.judge.bench import REFERENCE, TARGET
 from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
 
-_ROUNDS_TO_RECORD, _ROUNDS_TO_EXCUSE = 3, 5
+_ROUNDS = 5
 _PAUSES = (0.0, 0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
 """Seconds before each further round of an op that seems slower, so that a burst of noise can pass."""
 _RESTART_AT = 3
@@ -42,7 +41,7 @@ class Retrial:
 
     @property
     def typical(self) -> Timing:
-        return pooled(self.rounds, statistics.median)
+        return pooled(self.rounds, lower_quartile)
 
     @property
     def loss_pct(self) -> float | None:
@@ -65,9 +64,7 @@ class Retrial:
         best = min(each.seconds for each in self.rounds)
         # One round's yardsticks are too noisy to excuse an op that took longer.
         took_longer = self.then is not None and 100 * (1 - self.then.seconds / best) > self.threshold_pct
-        if best >= SHORTEST and done < max(
-            _ROUNDS_TO_RECORD * self.recording, _ROUNDS_TO_EXCUSE * took_longer
-        ):
+        if best >= SHORTEST and done < _ROUNDS and (self.recording or took_longer):
             return True
         return done <= len(_PAUSES) and self.slower
 
