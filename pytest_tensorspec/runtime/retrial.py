@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from dataclasses import dataclass, field
 
-from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, lower_quartile, pooled
+from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, pooled
 from pytest_tensorspec.judge.bench import REFERENCE, TARGET
 from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
 
 _ROUNDS = 5
-_PAUSES = (0.0, 0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
+_PAUSES = (0.0, 0.0, 0.1, 0.2, 0.4, 0.8, 1.6, 1.6, 1.6, 1.6, 1.6, 1.6, 1.6)
 """Seconds before each further round of an op that seems slower, so that a burst of noise can pass."""
-_RESTART_AT = 3
-"""From this round on the worker is a fresh one: an op's speed depends on what the heap has been through."""
+_ROUNDS_IF_CLEAR, _CLEAR_PCT = 8, 15
+"""A loss that is this far past the threshold needs only that many rounds."""
+_RESTART_EVERY = 3
+"""After so many rounds the worker is a fresh one: an op's speed depends on what the heap has been through."""
 
 
 @dataclass(slots=True)
@@ -41,7 +44,7 @@ class Retrial:
 
     @property
     def typical(self) -> Timing:
-        return pooled(self.rounds, lower_quartile)
+        return pooled(self.rounds, statistics.median)
 
     @property
     def loss_pct(self) -> float | None:
@@ -66,13 +69,14 @@ class Retrial:
         took_longer = self.then is not None and 100 * (1 - self.then.seconds / best) > self.threshold_pct
         if best >= SHORTEST and done < _ROUNDS and (self.recording or took_longer):
             return True
-        return done <= len(_PAUSES) and self.slower
+        clear = (self.loss_pct or 0.0) > self.threshold_pct + _CLEAR_PCT
+        return self.slower and done < (_ROUNDS_IF_CLEAR if clear else len(_PAUSES) + 1)
 
     def _round(self, bench: CaseBench) -> bool:
         done = len(self.rounds)
         if self.slower:
             time.sleep(_PAUSES[done - 1])
-            if done == _RESTART_AT and bench.targets[TARGET].device.kind == "cpu":
+            if done % _RESTART_EVERY == 0 and bench.targets[TARGET].device.kind == "cpu":
                 bench.workers[TARGET].restart()
         reply = bench.run(TARGET, "timed", shortest=SHORTEST, attempt=done)
         if failure := reply.failure:
