@@ -138,14 +138,18 @@ class _Writer:
 
     def _heading(self) -> str:
         result, sides = self.result, self.result.job.sides.by_role()
-        lines = [f"{result.verdict.outcome}: {result.verdict.reason}", f"Case: {result.text}"]
+        # Python takes an encoding from a comment in the first two lines, so no outside text stands there.
+        lines = ["Written by pytest-tensorspec. It exits non-zero while the failure lasts.", ""]
+        lines += [f"{result.verdict.outcome}: {result.verdict.reason}", f"Case: {result.text}"]
         lines.append(
             "Seen with "
             + " against ".join(f"{sides[s].label} {result.versions.get(s, '')}" for s in SIDES if s in sides)
         )
         if not result.verdict.culprit and self.failed:
             lines.append("Which side is wrong has not been established.")
-        return "".join(f"# {ascii(line)[1:-1]}\n" for line in (*lines, *result.verdict.evidence))
+        return "".join(
+            f"# {ascii(line)[1:-1]}".rstrip() + "\n" for line in (*lines, *result.verdict.evidence)
+        )
 
     def _wanted(self) -> list[Input]:
         needed = self.failed is None or self.failed.name.startswith("grad.")

@@ -120,6 +120,14 @@ def test_a_script_shows_the_failure_with_only_its_framework(lab, tmp_path, text,
     ]
 
 
+def test_text_from_a_case_stays_text_in_a_script(lab, tmp_path):
+    name = "coding: utf-7 +AAo-open('ran', 'w')#\nopen('ran', 'w')"
+    result = lab.result(f"nn.relu(Tensor.float32((1,)).values(nan), name={name!r})")
+    write_script(lab.runner, result, tmp_path / "bug.py")
+    done = subprocess.run([lab.python("paddle"), "bug.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert ("AssertionError" in done.stderr, (tmp_path / "ran").exists()) == (True, False)
+
+
 def test_a_script_passes_once_the_framework_is_right(lab, tmp_path):
     """The planted fault lies in our backend, so real Paddle stands for the mended build."""
     result = lab.result(f"matmul({X}{GRAD}, Tensor.float32((5, 2)))", "planted_gradients")
