@@ -88,7 +88,7 @@ def _tracked(entry: Any, where: str) -> Tracked:
     outcome = entry.get("outcome") if _is_table(entry) else None
     if outcome is None:
         raise BaselineError(f'{where}: an entry needs an outcome, as in {{"outcome": "passed"}}')
-    if outcome not in (names := [*Outcome, "failed"]):
+    if outcome not in (names := [*map(str, Outcome), "failed"]):
         raise BaselineError(f"{where}: {unknown('outcome', str(outcome), names)}")
     outcome = Outcome.ERROR if outcome == "failed" else Outcome(outcome)
     seconds, yardsticks = entry.get("seconds"), entry.get("yardsticks", {})

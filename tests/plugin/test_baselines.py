@@ -175,7 +175,7 @@ def test_a_resumed_run_keeps_its_regressions(changed):
         ("{\n<<<<<<< HEAD\n", GATE, "merge conflict"),
         ('{"version": 2}', UPDATE, "baseline version 2"),
         ("[]", UPDATE, "not a tensorspec baseline"),
-        ('{"version": 1, "cases": {"f": {"k": {"outcome": "pased"}}}}', GATE, "did you mean"),
+        ('{"version": 1, "cases": {"f": {"k": {"outcome": "pased"}}}}', GATE, "did you mean 'passed'"),
         (
             '{"version": 1, "cases": {"f": {"k": {"outcome": "passed", "seconds": NaN}}}}',
             GATE,
