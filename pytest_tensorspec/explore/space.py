@@ -42,6 +42,7 @@ class Slot:
     """What the case's author wrote, without anything that the catalog added."""
     free: bool
     """Whether its values may be chosen. If not, they always come from its stats or its domain."""
+    has_domain: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,10 @@ def bare(spec: TensorSpec) -> TensorSpec:
 def is_structured(spec: TensorSpec) -> bool:
     """Whether its stats tie its elements to each other, so that none can be changed alone."""
     return not _STRUCTURE.isdisjoint(spec.constraints.given())
+
+
+def _is_constrained(spec: TensorSpec) -> bool:
+    return spec.elements is not None or bool(spec.constraints.given())
 
 
 def holding(spec: TensorSpec, values: np.ndarray) -> TensorSpec:
@@ -124,7 +129,7 @@ class Space:
             or any(map(is_structured, (written, ordinary)))
             or any(OUTSIDE_DOMAIN in rule.when and rule.covers(name, spec.dtype) for rule in self.rules)
         )
-        return Slot(name, roles, written, not bound)
+        return Slot(name, roles, written, not bound, _is_constrained(ordinary))
 
     def is_data(self, at: int) -> bool:
         """False for a tensor that serves as an axis, a shape or another number."""
@@ -167,6 +172,8 @@ class Space:
                 if written.dtype.kind != spec.dtype.kind:
                     raise SpecError("the stats are those of another kind")
                 mild = constrained(bare(spec), stats)
+            elif slot.has_domain and not slot.free and mild.size and not _is_constrained(mild):
+                raise SpecError("no values are valid for these shapes")
             mild = replace(mild, need_grad=spec.need_grad, is_contiguous=spec.is_contiguous)
             tensors.append(holding(mild, values_of(mild, f"{key}/{at}")) if point.size <= LITERAL else mild)
         return replace(point, tensors=tuple(tensors))

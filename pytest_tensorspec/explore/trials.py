@@ -86,7 +86,11 @@ class Trials:
         retyped = [spec.dtype for spec in point.tensors] != [spec.dtype for spec in start.tensors]
         if verdict.outcome is Outcome.MISMATCH:
             op = self.space.op
-            terms = _rounding_of_inputs(point) if op.cancels or not op.elementwise else 0.0
+            terms = (
+                _rounding_of_inputs(point, least=float(op.cancels))
+                if op.cancels or not op.elementwise
+                else 0.0
+            )
             return _excuse_mismatch(verdict, seen, terms, retyped=retyped)
         if verdict.outcome is not Outcome.ERROR or verdict.side is None:
             return ""
@@ -138,10 +142,10 @@ def _gap(tensor: TensorVerdict) -> float:
     return abs(place.a / 4 - place.b / 4) / (max(abs(place.a / 4), abs(place.b / 4)) or 1)
 
 
-def _rounding_of_inputs(point: Point) -> float:
-    """What is left where terms as large as the inputs cancel."""
+def _rounding_of_inputs(point: Point, least: float) -> float:
+    """What is left where terms as large as the inputs, or as `least`, cancel."""
     sizes = (
-        abs(value) * spec.dtype.eps
+        max(abs(value), least) * spec.dtype.eps
         for spec in point.tensors
         if spec.dtype.kind == "float" and spec.dtype.mantissa_bits in _NOISE
         for value in spec.elements or ()

@@ -144,6 +144,18 @@ def test_variants_keep_the_stats_and_avoid_what_is_undefined(text):
     assert 0 not in (y.elements or ())
 
 
+@settings(max_examples=300)
+@given(
+    variants(
+        'paddle.nn.functional.ctc_loss(Tensor([6, 2, 4],"float32"), Tensor([2, 3],"int32"), '
+        'Tensor([2],"int64"), Tensor([2],"int64"), )'
+    )
+)
+def test_labels_stay_within_the_classes_whatever_the_shapes(text):
+    logits, labels, *_ = read_entry(text).case.tensors
+    assert logits.ndim != 3 or all(0 <= each < logits.shape[-1] for each in labels.elements or ())
+
+
 def test_the_strategies_reach_special_values():
     assert find(
         arrays(Tensor.int32((4,))), lambda x: x.min() == -(2**31), settings=settings(max_examples=2000)
