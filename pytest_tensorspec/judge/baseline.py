@@ -48,6 +48,12 @@ def pooled(rounds: Sequence[Timing], choose: Callable[[Iterable[float]], float])
     )
 
 
+def lower_quartile(times: Iterable[float]) -> float:
+    """Noise only adds time, but the very best round may be luck that no later run repeats."""
+    ordered = sorted(times)
+    return ordered[(len(ordered) - 1) // 4]
+
+
 def drift(then: Timing, now: Timing) -> float:
     """How much longer the machine takes now, by the yardstick that excuses the most."""
     shared = then.yardsticks.keys() & now.yardsticks.keys()

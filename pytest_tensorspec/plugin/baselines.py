@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tensorspec.judge.baseline import REGRESSIONS, Change, Tracked, classify
+from pytest_tensorspec.judge.baseline import REGRESSIONS, Change, Tracked, classify, lower_quartile
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR, CaseItem, Item
 from pytest_tensorspec.report.baseline_file import Baseline, baseline_path, key_of, parse_baseline, read_text
@@ -166,7 +165,7 @@ def _timing_record(trial: Retrial) -> Record:
         "rounds": len(trial.rounds),
     }
     if trial.reference_seconds:
-        record["reference"] = _rounded(statistics.median(trial.reference_seconds))
+        record["reference"] = _rounded(lower_quartile(trial.reference_seconds))
     if trial.then:
         record |= {"baseline": trial.then.seconds, "loss_pct": round(trial.loss_pct or 0.0, 1)}
     return record

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from dataclasses import dataclass, field
 
-from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, pooled
+from pytest_tensorspec.judge.baseline import SHORTEST, Timing, loss_pct, lower_quartile, pooled
 from pytest_tensorspec.judge.bench import REFERENCE, TARGET
 from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job
@@ -44,7 +43,7 @@ class Retrial:
 
     @property
     def typical(self) -> Timing:
-        return pooled(self.rounds, statistics.median)
+        return pooled(self.rounds, lower_quartile)
 
     @property
     def loss_pct(self) -> float | None:

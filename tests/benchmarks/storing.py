@@ -66,5 +66,7 @@ def ten_million(options, folder):
         "all, in groups of 1000": ["--tscase=all.tscase", "--tscase-group=1000"],
         "all, ungrouped": ["--tscase=all.tscase"],
     }.items():
-        seconds, peak, output = process([*PYTEST, "--collect-only", *arguments], folder)
+        seconds, peak, output = min(
+            process([*PYTEST, "--collect-only", *arguments], folder) for _ in range(3)
+        )
         print(f"{what}: {seconds:.2f} s, {peak:.0f} MB ({output.strip().splitlines()[-1][:60]})")
