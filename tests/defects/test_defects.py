@@ -9,6 +9,12 @@ from framework_workers.datagen import cotangent
 from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.entries import read_entry
 
+_OPS = (
+    "nn.log_softmax prod sqrt nn.relu logaddexp nn.silu pow nn.selu bmm nn.avg_pool2d remainder linalg.qr i0"
+)
+ARBITRATED = tuple(f"{op}(" for op in _OPS.split())
+"""One or more of each kind of failure. JAX as the arbiter of them all would take minutes."""
+
 
 def each_of(defects):
     return pytest.mark.parametrize(
@@ -19,11 +25,18 @@ def each_of(defects):
 @each_of(DEFECTS)
 def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
     wrong, right = defect["framework"], witness(defect)
-    (arbiter,) = set(FRAMEWORKS) - {wrong, right}
     for sides in ((wrong, right), (right, wrong)):
-        verdict = lab.judge(defect["case"], *sides, None if defect.get("shared") else arbiter)
+        verdict = lab.judge(defect["case"], *sides)
         assert verdict.outcome == defect["outcome"], verdict.reason
         assert verdict.culprit in (wrong, None), verdict.evidence
+
+
+@each_of([each for each in DEFECTS if each["case"].startswith(ARBITRATED) and not each.get("shared")])
+def test_the_arbiter_names_the_culprit(lab, defect):
+    wrong, right = defect["framework"], witness(defect)
+    (arbiter,) = set(FRAMEWORKS) - {wrong, right}
+    for sides in ((wrong, right), (right, wrong)):
+        assert lab.judge(defect["case"], *sides, arbiter).culprit == wrong
 
 
 @each_of([each for each in DEFECTS if "right" in each])
