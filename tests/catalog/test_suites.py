@@ -43,3 +43,10 @@ def test_the_manuals_first_examples_pass_for_every_pair(lab, text):
     for target, reference in itertools.permutations(FRAMEWORKS, 2):
         verdict = lab.judge(text, target, reference)
         assert verdict.passed, (target, reference, verdict.reason)
+
+
+def test_jaxs_histogram_counts_the_largest_element(lab):
+    counts = [
+        lab.values("histogram(Tensor.float64((16,)), bins=4)", "jax", seed=seed)["out"] for seed in range(20)
+    ]
+    assert [each.sum() for each in counts] == [16] * 20

@@ -60,6 +60,7 @@ def histogram(x: Array, bins: int, low: float, high: float, weight: Array | None
     low, high = histogram_range(x, low, high)
     # Scaled by the number of bins, whole-numbered edges are exact.
     edges = low * bins + (high - low) * jnp.arange(bins + 1, dtype=jnp.float64)
+    edges = edges.at[-1].set(high * bins)  # Rounded down, the last edge would leave the largest element out.
     weights = None if weight is None else lax.stop_gradient(weight).astype(jnp.float64)
     found, _ = jnp.histogram(x * bins, edges, weights=weights, density=density)
     if density:
