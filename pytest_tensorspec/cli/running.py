@@ -13,13 +13,14 @@ import typer
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.cli.options import configured
 from pytest_tensorspec.judge.bench import SIDES
 from pytest_tensorspec.report.records import result_record
 from pytest_tensorspec.report.text import failure_text, headline, inert, tensor_lines
 from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import NO_REFERENCE, load_settings
+from pytest_tensorspec.runtime.settings import NO_REFERENCE
 
 
 def run(
@@ -37,21 +38,14 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print each result as a line of the log.")] = False,
 ) -> None:
     """Run cases and show their results. Exits 1 unless each one passes or is a known difference."""
-    chosen = Header((backend,), reference, arbiter)
-    settings = load_settings(
-        chosen=chosen,
-        thresholds=threshold or (),
+    settings, sides, options = configured(
+        Header((backend,), reference, arbiter),
         seed=seed,
         timeout=timeout,
-        repeat=repeat or None,
+        threshold=threshold,
+        repeat=repeat,
         memory_budget=memory_budget,
     )
-    (sides,) = settings.sides(Header())
-    options = [
-        f"--seed={settings.seed}",
-        *(f"--threshold={rule}" for rule in threshold or ()),
-        *["--repeat"] * repeat,
-    ]
     all_passed = True
     with contextlib.closing(Runner(settings, tell)) as runner:
         for text in case:

@@ -12,6 +12,7 @@ from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.cli.options import configured
 from pytest_tensorspec.explore.explorer import explore
 from pytest_tensorspec.explore.scripts import write_script
 from pytest_tensorspec.judge.verdicts import Outcome
@@ -19,7 +20,6 @@ from pytest_tensorspec.report.records import result_record
 from pytest_tensorspec.report.text import failure_text, headline
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import load_settings
 
 
 def shrink(
@@ -39,20 +39,14 @@ def shrink(
     ] = None,
 ) -> None:
     """Print the smallest case that fails in the same way, and its report on stderr. Exits 1 if there is none."""
-    settings = load_settings(
-        chosen=Header((backend,), reference, arbiter),
-        thresholds=threshold or (),
+    settings, sides, options = configured(
+        Header((backend,), reference, arbiter),
         seed=seed,
         timeout=timeout,
-        repeat=repeat or None,
+        threshold=threshold,
+        repeat=repeat,
         memory_budget=memory_budget,
     )
-    (sides,) = settings.sides(Header())
-    options = [
-        f"--seed={settings.seed}",
-        *(f"--threshold={rule}" for rule in threshold or ()),
-        *["--repeat"] * repeat,
-    ]
     with contextlib.closing(Runner(settings, tell)) as runner:
         found = explore(runner, Job(read_entry(case), sides), 0)
         verdict = found.result.verdict

@@ -54,10 +54,6 @@ class Trials:
         case = self.space.build(point)
         return Job(Entry(case_id(case), case.op, render_case(case), case=case), self._pair, self.job.file)
 
-    def key(self, point: Point) -> str:
-        """What decides the data of the point's tensors."""
-        return f"{self.runner.settings.seed}/{self._job(point).entry.id}"
-
     def run(self, point: Point, job: Job | None = None, upcoming: Sequence[Job] = ()) -> Trial:
         seen: list[_Seen] = []
         result = self.runner.run(job or self._job(point), upcoming, lambda bench: seen.append(_see(bench)))

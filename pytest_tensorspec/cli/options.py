@@ -1,0 +1,30 @@
+"""The options that `run` and `shrink` share."""
+
+from __future__ import annotations
+
+from pytest_tensorspec.cases.header import Header
+from pytest_tensorspec.runtime.settings import Settings, Sides, load_settings
+
+
+def configured(
+    chosen: Header,
+    *,
+    seed: int | None,
+    timeout: float | None,
+    threshold: list[str] | None,
+    repeat: bool,
+    memory_budget: str | None,
+) -> tuple[Settings, Sides, list[str]]:
+    """The settings, who runs the case, and the options that a rerun command needs."""
+    rules = threshold or ()
+    settings = load_settings(
+        chosen=chosen,
+        thresholds=rules,
+        seed=seed,
+        timeout=timeout,
+        repeat=repeat or None,
+        memory_budget=memory_budget,
+    )
+    (sides,) = settings.sides(Header())
+    rerun = [f"--seed={settings.seed}", *(f"--threshold={rule}" for rule in rules), *["--repeat"] * repeat]
+    return settings, sides, rerun
