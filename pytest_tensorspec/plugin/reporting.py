@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -112,12 +113,13 @@ class Reporter:
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_shortened(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         """Of many failures, show one of each kind. pytest's own listing takes quadratic time."""
-        failed = terminalreporter.stats.get("failed", [])
-        if len(self._kinds) <= _FAILURES_SHOWN or self.config.option.verbose > 1:
+        if not self._kinds:
             return (yield)
+        failed = terminalreporter.stats.get("failed", [])
+        many = len(self._kinds) > _FAILURES_SHOWN and self.config.option.verbose <= 1
         firsts = {self._kinds[each.nodeid]: each for each in reversed(failed) if each.nodeid in self._kinds}
         firsts.pop("group", None)
-        shown = {each.nodeid for each in list(firsts.values())[-_FAILURES_SHOWN:]}
+        shown = {each.nodeid for each in list(firsts.values())[-_FAILURES_SHOWN:]} if many else self._kinds
         terminalreporter.stats["failed"] = [
             e for e in failed if e.nodeid in shown or e.nodeid not in self._kinds
         ]
@@ -125,9 +127,17 @@ class Reporter:
             return (yield)
         finally:
             terminalreporter.stats["failed"] = failed
-            terminalreporter.line(
-                f"{len(shown)} failed cases are shown, one of a kind; the log, JUnit and -vv have all"
-            )
+            if many:
+                terminalreporter.line(
+                    f"{len(shown)} failed cases are shown, one of a kind; the log, JUnit and -vv have all"
+                )
+
+    def _cut_to_headlines(self, failed: list[pytest.TestReport]) -> None:
+        """For pytest's short summary, which on CI and with -vv would print each whole report again."""
+        for position, report in enumerate(failed):
+            if report.nodeid in self._kinds and isinstance(report.longrepr, str):
+                failed[position] = copy.copy(report)
+                failed[position].longrepr = report.longrepr.partition("\n")[0]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.stopped = session.exitstatus > pytest.ExitCode.TESTS_FAILED or bool(
@@ -166,6 +176,8 @@ class Reporter:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if not self.summary.outcomes:
             return
+        if self.config.option.tbstyle != "no":  # Else the short summary is the only place for the details.
+            self._cut_to_headlines(terminalreporter.stats.get("failed", []))
         terminalreporter.section("tensorspec")
         if self.resumed:
             terminalreporter.line(f"resumed: {self.resumed} result(s) come from the log")

@@ -54,6 +54,19 @@ def test_too_many_items_are_refused_with_the_options_that_help(run, project):
     assert len(run(*QUICK, "-p", "small_limit", "--tscase-sample=7", lines=LINES).records) == 7
 
 
+@pytest.mark.parametrize("ci", ["", "true"])
+def test_a_failure_is_printed_once(run, project, monkeypatch, ci):
+    monkeypatch.setenv("CI", ci)
+    project.makepyfile(test_own="def test_own():\n    raise ValueError('first line\\nsecond line')")
+    finished = run(*QUICK, "test_own.py", "--junitxml=report.xml", lines=LINES[:10])
+    details, short = finished.output.split("short test summary info")
+    assert details.count("elements differ") == 1
+    assert "elements differ" not in short
+    assert "[faulty] - mismatch" in short
+    assert ("second line" in short) == bool(ci)
+    assert "elements differ" in (project.path / "report.xml").read_text()
+
+
 def test_many_failures_are_summed_up_not_listed(run):
     finished = run(*QUICK, lines=[f"misbehave(Tensor.float32(({n},)), 'wrong')" for n in range(2, 202)])
     assert finished.output.count("elements differ") == 1
