@@ -9,11 +9,12 @@ from collections.abc import Generator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 _FRESH_BYTE = 0x7B
+_mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
 
 
 def _set(parameter: int, value: int) -> None:
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(parameter, value)
+    if _mallopt:
+        _mallopt(parameter, value)
 
 
 def tune_allocator() -> None:
@@ -25,9 +26,9 @@ def tune_allocator() -> None:
 
 @contextlib.contextmanager
 def unfilled_memory() -> Generator[None]:
-    """Filling an output can cost as much as computing it, so timing does without."""
+    """Filling an array can cost as much as computing it, so timing and drawing data do without."""
     _set(_M_PERTURB, 0)
     try:
         yield
     finally:
-        tune_allocator()
+        _set(_M_PERTURB, _FRESH_BYTE ^ 0xFF)

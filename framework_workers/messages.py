@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import select
 import socket
 import struct
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 from framework_workers.metrics import Location, Metrics
@@ -73,7 +75,7 @@ _RECORDS = {
     cls.__name__: cls
     for cls in (Export, Failure, Location, Mapping, Metrics, Operation, Output, Parameter, Reply)
 }
-_FIELDS = {cls: [each.name for each in fields(cls)] for cls in _RECORDS.values()}
+_FIELDS = {cls: attrgetter(*(each.name for each in fields(cls))) for cls in _RECORDS.values()}
 _PLAIN = frozenset({int, float, str, bool, type(None)})
 
 
@@ -82,16 +84,15 @@ def to_wire(value: Any) -> Any:
     kind = type(value)
     if kind in _PLAIN:
         return value
-    if kind is tuple or kind is list:
-        return [kind.__name__, *[item if type(item) in _PLAIN else to_wire(item) for item in value]]
+    if kind is tuple or kind is list or kind in _FIELDS:
+        items = _FIELDS[kind](value) if kind in _FIELDS else value
+        return [kind.__name__, *[item if type(item) in _PLAIN else to_wire(item) for item in items]]
     if kind is dict:
-        return {key: to_wire(item) for key, item in value.items()}
+        return {key: item if type(item) in _PLAIN else to_wire(item) for key, item in value.items()}
     if kind is TensorSpec:
         stats = {} if value.constraints is NO_STATS[value.dtype.kind] else value.constraints.given()
         state = (to_wire(value.elements), value.need_grad, value.is_contiguous)
         return ["TensorSpec", value.dtype.name, to_wire(value.shape), stats, *state]
-    if kind in _FIELDS:
-        return [kind.__name__, *[to_wire(getattr(value, name)) for name in _FIELDS[kind]]]
     if kind is DType:
         return ["DType", value.name]
     if kind is slice:
@@ -128,7 +129,7 @@ def from_wire(value: Any) -> Any:
     if kind is list:
         return _BUILDERS[value[0]](*[item if type(item) in _PLAIN else from_wire(item) for item in value[1:]])
     if kind is dict:
-        return {key: from_wire(item) for key, item in value.items()}
+        return {key: item if type(item) in _PLAIN else from_wire(item) for key, item in value.items()}
     return value
 
 
@@ -138,6 +139,14 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 def frame(message: Any) -> bytes:
     body = _encode(to_wire(message)).encode()
     return _LENGTH.pack(len(body)) + body
+
+
+def readable(descriptors: list[int], milliseconds: int | None = None) -> list[int]:
+    """`select` would not do: in a process with many targets, descriptors pass 1023."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(milliseconds)]
 
 
 class Channel:
@@ -157,6 +166,9 @@ class Channel:
         body = self._buffer[_LENGTH.size : end].decode()
         del self._buffer[:end]
         return from_wire(json.loads(body))
+
+    def is_readable(self) -> bool:
+        return bool(self._buffer or readable([self.socket.fileno()], 0))
 
     def _fill(self, size: int) -> None:
         while len(self._buffer) < size:

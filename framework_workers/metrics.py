@@ -94,11 +94,12 @@ def _work_type(a: DType, b: DType) -> np.dtype:
 def _blocks(a: Stored, b: Stored) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     work = _work_type(a.dtype, b.dtype)
     first, second, step = a.array.reshape(-1), b.array.reshape(-1), _BLOCK[min(work.itemsize, 8)]
+    ready = first.dtype == second.dtype == work
     for start in range(0, first.size, step):
-        yield (
-            decode(first[start : start + step], a.dtype).astype(work, copy=False),
-            decode(second[start : start + step], b.dtype).astype(work, copy=False),
-        )
+        x, y = first[start : start + step], second[start : start + step]
+        if not ready:
+            x, y = decode(x, a.dtype).astype(work, copy=False), decode(y, b.dtype).astype(work, copy=False)
+        yield x, y
 
 
 def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
@@ -140,10 +141,11 @@ def _add_ordinary(
     totals: Totals, x: np.ndarray, y: np.ndarray, scratch: np.ndarray, rtol: float, size: int
 ) -> bool:
     """The fast way, for real floats whose squares are safe. Return False to leave the block to the other."""
-    apart, magnitude = scratch[:, : x.size]
+    apart, magnitude = scratch[0, : x.size], scratch[1, : x.size]
+    products = float(x.dot(y))  # First, because it brings both into the cache fastest.
     np.subtract(x, y, out=apart)
     errors = float(apart.dot(apart))
-    sizes = errors + 2 * float(x.dot(y))
+    sizes = errors + 2 * products
     if not 1e-12 < sizes < 1e30:
         return False
     max_abs = _largest(np.abs(apart, out=apart))
@@ -161,12 +163,20 @@ def _add_ordinary(
 _ONES = {size: np.ones(count, f"f{size}") for size, count in _BLOCK.items()}
 
 
+def _scratch(length: int, dtype: np.dtype) -> np.ndarray:
+    """Two rows. Long ones start on a cache line, since a store across two lines costs twice."""
+    if length < 1 << 13:
+        return np.empty((2, length), dtype)
+    room = np.empty(2 * length + 64, dtype)
+    return room[-room.ctypes.data % 64 // dtype.itemsize :][: 2 * length].reshape(2, length)
+
+
 def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     """Compare two tensors of the same shape."""
     if a.dtype is b.dtype and _same_bits(a.array, b.array):
         return Metrics(identical=True, all_nan=_all_nan(a))
     totals, size, work = Totals(), a.array.size, _work_type(a.dtype, b.dtype)
-    scratch = np.empty((2, min(size, _BLOCK[min(work.itemsize, 8)])), work)
+    scratch = _scratch(min(size, _BLOCK[min(work.itemsize, 8)]), work)
     with np.errstate(all="ignore"):
         for x, y in _blocks(a, b):
             if x.dtype.kind == "f" and _add_ordinary(totals, x, y, scratch, rtol, size):

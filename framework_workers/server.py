@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from framework_workers import studies
+from framework_workers.allocator import unfilled_memory
 from framework_workers.backends import load_backend
 from framework_workers.call import Call, CallFailed
 from framework_workers.datagen.storage import storage_of
@@ -78,7 +79,9 @@ class Server:
         self, call: tuple[Any, ...], arena: int, offset: int, study: str, options: dict[str, Any]
     ) -> Reply:
         op, args, kwargs, key = call
-        results = studies.STUDIES[study](Call(self.callees[op], args, kwargs, key), **options)
+        with unfilled_memory():
+            prepared = Call(self.callees[op], args, kwargs, key)
+        results = studies.STUDIES[study](prepared, **options)
         space = self.arenas[arena]
         space.end = offset
         outputs = tuple(self._published(name, value, space) for name, value in results.values.items())

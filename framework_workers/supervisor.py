@@ -10,7 +10,6 @@ import contextlib
 import ctypes
 import gc
 import os
-import select
 import signal
 import socket
 import sys
@@ -19,7 +18,7 @@ from typing import Any, NoReturn
 
 from framework_workers.allocator import tune_allocator
 from framework_workers.backends import load_backend
-from framework_workers.messages import Channel
+from framework_workers.messages import Channel, readable
 from framework_workers.server import Server
 
 _TAIL = 4096
@@ -63,7 +62,7 @@ def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[s
     for descriptor in (writer, *descriptors):
         os.close(descriptor)
     tail, sources = b"", [control.fileno(), reader]
-    while control.fileno() not in _readable(sources):
+    while control.fileno() not in readable(sources):
         if data := os.read(reader, 1 << 16):
             tail = (tail + data)[-_TAIL:]
         else:
@@ -72,18 +71,10 @@ def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[s
         raise EOFError
     os.kill(pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
     _, status = os.waitpid(pid, 0)
-    if _readable([reader], 0):
+    if readable([reader], 0):
         tail = (tail + os.read(reader, 1 << 16))[-_TAIL:]
     os.close(reader)
     return {"status": os.waitstatus_to_exitcode(status), "output": tail.decode(errors="replace")}
-
-
-def _readable(descriptors: list[int], milliseconds: int | None = None) -> list[int]:
-    """`select` would not do: in a process with many targets, descriptors pass 1023."""
-    poll = select.poll()
-    for descriptor in descriptors:
-        poll.register(descriptor, select.POLLIN)
-    return [descriptor for descriptor, _ in poll.poll(milliseconds)]
 
 
 def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]) -> NoReturn:

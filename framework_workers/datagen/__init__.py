@@ -6,7 +6,6 @@ import hashlib
 import math
 import zlib
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,8 @@ from framework_workers.datagen.storage import decode, encode, is_bits, storage_o
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import part_of
 
+_ROW = 8 * 509
+"""Bytes. A prime number of words, so that elements in another order fall into other columns."""
 _BITS = np.random.PCG64(0)
 _RNG = np.random.Generator(_BITS)
 
@@ -53,12 +54,6 @@ def generate(spec: TensorSpec, key: str) -> np.ndarray:
     return stored.reshape(spec.shape)
 
 
-@cache
-def _cotangent_values(dtype: DType) -> np.ndarray:
-    sizes = np.concatenate([np.arange(64, 128) / 128, np.arange(64, 128) / 64])
-    return encode(np.concatenate([sizes, -sizes]), dtype)
-
-
 def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
     """Stored weights for an output's gradient: 0.5 to 2 in size, of either sign.
 
@@ -67,13 +62,22 @@ def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
     size = math.prod(shape)
     if dtype.kind == "complex":
         return cotangent(part_of(dtype), (2 * size,), key).view(storage_of(dtype)).reshape(shape)
-    picks = raw_words(stream(key), size, "u1")
-    return _cotangent_values(dtype).take(picks, mode="wrap").reshape(shape)
+    # A random byte becomes the sign, the last bit of the exponent and the first six of the mantissa.
+    bits = raw_words(stream(key), size, "i1").astype(f"i{dtype.itemsize}")
+    shift = dtype.mantissa_bits - 6
+    bits <<= shift
+    bits &= -(1 << 8 * dtype.itemsize - 1) | 127 << shift
+    bits |= -dtype.min_exponent << dtype.mantissa_bits
+    return bits.view(storage_of(dtype)).reshape(shape)
 
 
 def digest(arrays: Iterable[np.ndarray]) -> int:
     """A checksum of the arrays' bytes, by which workers show that they used the same data."""
     checksum = 0
     for array in arrays:
-        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+        data = array.reshape(-1).view(np.uint8)
+        if (whole := data.size - data.size % _ROW) > _ROW:  # Adding rows up is ten times as fast as a CRC.
+            rows = data[:whole].view(np.uint64).reshape(-1, _ROW // 8)
+            checksum, data = zlib.crc32(np.add.reduce(rows).data, checksum), data[whole:]
+        checksum = zlib.crc32(data.data, checksum)
     return checksum

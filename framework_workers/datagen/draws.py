@@ -45,7 +45,7 @@ def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Gen
         if stats.is_normal:
             block[:] = encode(_normal(block.size, stats, *limits, rng), dtype)
         elif dtype.itemsize > 2:
-            block[:] = _spread(raw_words(rng, block.size, f"i{dtype.itemsize}"), bounds)
+            _spread(raw_words(rng, block.size, f"i{dtype.itemsize}"), bounds, block)
         elif tailed or out.size > BLOCK // 4:  # Rounding to half precision is slow, and a table is not.
             _table(dtype, bounds).take(raw_words(rng, block.size, "u2"), out=block, mode="wrap")
         else:
@@ -67,9 +67,12 @@ def _table(dtype: DType, bounds: tuple[float, float] | None) -> np.ndarray:
     return encode(_spread(np.arange(1 << 16, dtype=np.uint16).view(np.int16), bounds), dtype)
 
 
-def _spread(words: np.ndarray, bounds: tuple[float, float] | None) -> np.ndarray:
+def _spread(
+    words: np.ndarray, bounds: tuple[float, float] | None, out: np.ndarray | None = None
+) -> np.ndarray:
     """Uniform between the bounds. Without any, 2u + 6u^5: three values in five lie within 2 of zero."""
-    unit = words.astype(np.float64 if words.itemsize == 8 else np.float32)
+    unit = np.empty(words.size, np.float32) if out is None else out
+    unit[:] = words
     unit += 0.5  # None is zero.
     unit *= 2.0 ** (1 - 8 * words.itemsize)
     if bounds is not None:
@@ -81,8 +84,8 @@ def _spread(words: np.ndarray, bounds: tuple[float, float] | None) -> np.ndarray
     power *= power
     power *= 6
     power += 2
-    power *= unit
-    return power
+    unit *= power
+    return unit
 
 
 def _normal(count: int, stats: FloatStats, low: float, high: float, rng: np.random.Generator) -> np.ndarray:

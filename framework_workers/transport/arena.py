@@ -13,6 +13,7 @@ import tempfile
 import numpy as np
 
 _ALIGNMENT = 64
+_AT_ONCE = 1 << 30
 _KEPT = 8 << 20
 """How much stays allocated between cases. Fresh pages cost more than the copy into them."""
 
@@ -27,7 +28,7 @@ def nameless_file(label: str) -> int:
 class Arena:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.end = 0
+        self.end = self._length = 0
         self._bytes = np.empty(0, np.uint8)
 
     def _reach(self, size: int) -> None:
@@ -42,18 +43,29 @@ class Arena:
         self._reach(offset + size)
         return self._bytes[offset : offset + size].view(dtype).reshape(shape)
 
+    def _take(self, size: int) -> int:
+        offset = self.end
+        self.end += -(-size // _ALIGNMENT) * _ALIGNMENT
+        if self.end > self._length:
+            self._length = max(os.fstat(self.descriptor).st_size, _KEPT)
+            self._length = self._length if self.end <= self._length else self.end + self.end // 2
+            os.ftruncate(self.descriptor, self._length)
+        return offset
+
     def reserve(self, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
         """Room for an array, at what was the end."""
-        offset = self.end
-        self.end += -(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
-        if self.end > self._bytes.size and self.end > os.fstat(self.descriptor).st_size:
-            os.ftruncate(self.descriptor, max(_KEPT, self.end + self.end // 2))
-        return self.view(offset, dtype, shape)
+        return self.view(self._take(math.prod(shape) * dtype.itemsize), dtype, shape)
 
     def write(self, array: np.ndarray) -> int:
         """Append a row-major copy, and return its offset."""
-        offset = self.end
-        self.reserve(array.dtype, array.shape)[...] = array
+        offset = self._take(array.nbytes)
+        if not array.flags.c_contiguous:
+            self.view(offset, array.dtype, array.shape)[...] = array
+            return offset
+        # Through a mapping, each fresh page would cost a fault and be zeroed first.
+        written, data = 0, array.reshape(-1).view(np.uint8).data
+        while written < array.nbytes:
+            written += os.pwrite(self.descriptor, data[written : written + _AT_ONCE], offset + written)
         return offset
 
     def clear(self) -> None:

@@ -125,17 +125,23 @@ def _by_predicate(bench: Bench, a: Output, b: Output, predicate: Predicate) -> T
     return TensorVerdict(a.name, False, predicate.text, a.dtype, a.shape, metrics, problem, location)
 
 
+def _cdf_gap(first: np.ndarray, second: np.ndarray) -> float:
+    """Of two samples of one size. NaN counts as the largest value."""
+    points = np.concatenate([np.sort(first), np.sort(second)])
+    order = points.argsort(kind="stable")  # It only has to merge the halves.
+    lead, points = np.cumsum(np.where(order < first.size, 1, -1))[:-1], points[order]
+    last_of_equals = (points[:-1] != points[1:]) & (points[:-1] == points[:-1])
+    return float(np.abs(lead[last_of_equals]).max(initial=0)) / first.size
+
+
 def _by_distribution(bench: Bench, a: Output, b: Output) -> TensorVerdict:
     """The two-sample Kolmogorov-Smirnov test, on each part of a complex sample."""
     stride = -(-max(math.prod(a.shape), 1) // _LARGEST_SAMPLE)
     samples = [bench.values(side).reshape(-1)[::stride] for side in (a, b)]
     count = samples[0].size
     gap = 0.0
-    for part in (np.real, np.imag) if count else ():
-        first, second = (np.sort(part(sample)) for sample in samples)
-        points = np.concatenate([first, second])
-        below = np.searchsorted(first, points, "right") - np.searchsorted(second, points, "right")
-        gap = max(gap, float(np.abs(below).max()) / count)
+    for part in (np.real, np.imag)[: 1 + np.iscomplexobj(samples[0])] if count else ():
+        gap = max(gap, _cdf_gap(*map(part, samples)))
     limit = math.sqrt(math.log(2 / FALSE_ALARM_RATE) / max(count, 1))
     problem = f"the distributions differ: their CDFs are {gap:.3g} apart, and chance explains {limit:.3g}"
     return TensorVerdict(

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Generator
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -89,6 +90,7 @@ def _session(config: pytest.Config) -> CaseSession:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tscase: an item made from a case file")
+    config.pluginmanager.register(_fixtures(config))
     used = any(config.getoption(f"--tscase{suffix}") is not None for suffix in _OPTIONS)
     by_node_id = [match[1] for argument in config.args if (match := _CASE_NODE.fullmatch(argument))]
     by_node_id = [file for file in by_node_id if os.path.isfile(file) and not file.endswith(".py")]
@@ -119,7 +121,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     return collectors
 
 
-@pytest.fixture(scope="session")
-def tensor_comparator(pytestconfig: pytest.Config) -> TensorComparator:
-    """Compares tensors of any framework by the built-in rule. Every case of a case file runs through it."""
-    return _session(pytestconfig).comparator
+def _fixtures(config: pytest.Config) -> ModuleType:
+    """A plugin that knows `config`. A fixture that asked for it would be resolved again for every item."""
+
+    @pytest.fixture(scope="session")
+    def tensor_comparator() -> TensorComparator:
+        """Compares tensors of any framework by the built-in rule. Every case of a case file runs through it."""
+        return _session(config).comparator
+
+    plugin = ModuleType(f"{__name__}.fixtures")
+    vars(plugin)["tensor_comparator"] = tensor_comparator
+    return plugin

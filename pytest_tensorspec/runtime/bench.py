@@ -11,7 +11,7 @@ from framework_workers.metrics import Stored
 from framework_workers.spec import DTYPES
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
-from pytest_tensorspec.judge.bench import SIDES
+from pytest_tensorspec.judge.bench import REFERENCE, SIDES, TARGET
 from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.host import HostMeasurements
 from pytest_tensorspec.runtime.targets import Target
@@ -19,8 +19,6 @@ from pytest_tensorspec.runtime.worker import Request, Worker
 
 
 class CaseBench(HostMeasurements):
-    """Making one sets the target and the reference to work."""
-
     def __init__(
         self,
         case: Case,
@@ -38,10 +36,31 @@ class CaseBench(HostMeasurements):
         self._owners: dict[int, Worker] = {}
         for worker in workers.values():
             worker.arenas[arena].clear()
+
+    def start(self, *, target_first: bool) -> None:
+        """Set the sides to work. With `target_first`, the reference is left to `follow`."""
         message = self._message("plain", {}, 0)
-        for side in SIDES:
-            if side in targets:
+        for side in (TARGET,) if target_first else SIDES:
+            if side in self.names:
                 self._requests[side, "plain"] = self._submit(side, message)
+
+    def follow(self, *, wait: bool) -> None:
+        """Once the target has answered, start the reference, or leave it out if there is nothing to compare."""
+        if REFERENCE not in self.names or (REFERENCE, "plain") in self._requests:
+            return
+        request = self._requests[TARGET, "plain"]
+        if wait or self.workers[TARGET].has_answered(request):
+            failure = self.run(TARGET).failure
+            if failure and (failure.kind, failure.stage) == ("unsupported", "forward"):
+                del self.names[REFERENCE]
+            else:
+                self._requests[REFERENCE, "plain"] = self._submit(REFERENCE, request.message)
+
+    def settle(self) -> None:
+        """Wait for all that was started."""
+        for side in SIDES:
+            if (side, "plain") in self._requests:
+                self.run(side)
 
     def _message(self, study: str, options: dict[str, Any], offset: int) -> bytes:
         return frame(

@@ -22,6 +22,9 @@ from pytest_tensorspec.runtime.settings import Settings
 from pytest_tensorspec.runtime.worker import ARENAS
 
 AHEAD = ARENAS - 1
+_BURST = 4
+_WORTH_SPARING = 1 << 19
+"""Bytes, as `memory` estimates them."""
 _BYTES_IN_FLIGHT = 1 << 30
 _TEXT_IN_FLIGHT = 16 << 10
 """More might fill a worker's socket while it is not reading."""
@@ -52,12 +55,14 @@ class Pipeline:
         """The job, launched. Its arena stays untouched until the next one is taken."""
         while self._queue and self._queue[0].job is not job:
             if bench := self._queue.popleft().bench:
-                for side in bench.names.keys() - {ARBITER}:
-                    bench.run(side)  # Its arena must be at rest before it is used again.
+                bench.settle()  # Its arena must be at rest before it is used again.
         started = self._queue.popleft() if self._queue else self._prepare(job)
         self._launch(started)
-        if not job.sides.use_gpu and len(self._queue) <= len(upcoming) // 2:  # Requests go out in bursts.
+        refill_at = max(len(upcoming) - _BURST, len(upcoming) // 2)  # Requests go out in bursts.
+        if not job.sides.use_gpu and len(self._queue) <= refill_at:
             self._fill(started, upcoming[:AHEAD])
+        if started.bench:
+            started.bench.follow(wait=True)
         return started
 
     def _fill(self, current: Started, upcoming: Sequence[Job]) -> None:
@@ -66,6 +71,8 @@ class Pipeline:
             if position == len(self._queue):
                 self._queue.append(self._prepare(job))
             ahead = self._queue[position]
+            if ahead.bench:
+                ahead.bench.follow(wait=False)
             if ahead.verdict is None:
                 size, text = size + ahead.size, text + len(ahead.text)
                 if (
@@ -124,4 +131,10 @@ class Pipeline:
         bench = partial(DeviceBench, settings=self.settings) if job.sides.use_gpu else CaseBench
         started.bench = bench(
             started.case, job.entry.id, op, self.settings.seed, targets, workers, self._turn
+        )
+        # CPU builds lack many half-precision kernels and emulate others, so the reference may toil for nothing.
+        started.bench.start(
+            target_first=not job.sides.use_gpu
+            and started.size > _WORTH_SPARING
+            and any(spec.dtype.inexact and spec.dtype.itemsize <= 2 for spec in started.case.tensors)
         )

@@ -106,6 +106,7 @@ class Supervisor:
 def _environment(target: Target) -> dict[str, str]:
     env = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(target.threads))
     env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    env.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # Huge pages: a large tensor faults far less.
     env.setdefault("GLOG_minloglevel", "2")
     return env | {"PYTHONUNBUFFERED": "1"} | dict(target.env)
 

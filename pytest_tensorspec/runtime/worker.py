@@ -52,6 +52,8 @@ class Worker:
             attempts += 1
             ours, theirs = socket.socketpair()
             ours.settimeout(STARTUP_SECONDS)
+            with contextlib.suppress(OSError):  # Room for all requests in flight; macOS gives only 8 KB.
+                ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
             self._channel = channel = Channel(ours)
             try:
                 with theirs:
@@ -91,6 +93,12 @@ class Worker:
     @property
     def is_running(self) -> bool:
         return self._channel is not None
+
+    def has_answered(self, request: Request) -> bool:
+        """Take in what has come, without waiting for more."""
+        while request.reply is None and self._channel and self._channel.is_readable():
+            self._receive()
+        return request.reply is not None
 
     def wait(self, request: Request) -> Reply:
         while request.reply is None:

@@ -2,8 +2,13 @@
 
 import itertools
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import FRAMEWORKS
+
+from pytest_tensorspec.judge.tensors import _cdf_gap
 
 GRAD = ".state(need_grad=True)"
 
@@ -133,3 +138,10 @@ def test_a_missing_kernel_is_unsupported(lab):
 )
 def test_ties_and_randomness_hide_no_error(lab, text):
     assert (lab.judge(text).outcome, lab.judge(text, "planted_values").outcome) == ("passed", "mismatch")
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([0.0, 1.0, 2.5, np.inf, np.nan])] * 2), min_size=1))
+def test_the_gap_between_two_samples_is_that_of_their_cdfs(pairs):
+    first, second = np.sort(np.array(pairs).T)
+    counts = [np.searchsorted(each, [*first, *second], "right") for each in (first, second)]
+    assert _cdf_gap(*np.array(pairs).T) == np.abs(counts[0] - counts[1]).max() / len(pairs)

@@ -222,3 +222,19 @@ def test_the_lowest_integer_crosses_xdist(run):
     line = f"misbehave(Tensor.int64((2,)).values({-(2**63)}), 'wrong')"
     (record,) = run(*QUICK, "-n", "1", lines=[line]).records
     assert record["tensors"][0]["worst"] == {"index": [1], "target": 1 - 2**63, "reference": -(2**63)}
+
+
+def test_a_conftest_can_wrap_the_fixture_and_nothing_warns(run, project):
+    project.makeconftest(
+        """
+        import pytest
+
+        @pytest.fixture
+        def tensor_comparator(tensor_comparator):
+            print("wrapped")
+            return tensor_comparator
+        """
+    )
+    finished = run(*QUICK, "-s", "-Werror", lines=["misbehave(Tensor.float32((2,)))"])
+    assert (finished.status, finished.outcomes) == (0, ["passed"])
+    assert "wrapped" in finished.output

@@ -105,3 +105,12 @@ def test_results_of_two_gateways_gather_on_the_controller(run, project, gateways
     assert "[gw1]" in finished.output
     suite = ElementTree.parse(project.path / "report.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("60", "6")
+
+
+def test_the_reference_is_spared_a_large_half_precision_case_that_the_target_cannot_run(run, project):
+    hows = ["no kernel", "right", "wrong", "segfault", "raise"] * 10
+    lines = [f"misbehave(Tensor.float16(({100_000 + n},)), '{how}', 'asked')" for n, how in enumerate(hows)]
+    assert run(*QUICK, lines=lines).outcomes == ["unsupported", "passed", "mismatch", "crash", "error"] * 10
+    assert not (project.path / "asked").exists()
+    assert run(*QUICK, lines=["misbehave(Tensor.float16((2,)), 'no kernel', 'asked')"]).status == 1
+    assert (project.path / "asked").exists()

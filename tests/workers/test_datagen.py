@@ -126,6 +126,26 @@ def test_the_data_of_a_key_never_changes():
     assert digest(generate(spec, "1/key") for spec in chosen) != 1932618720
 
 
+@pytest.mark.parametrize("size", [5, 2036, 100_001])
+def test_a_digest_sees_one_bit_and_the_order(size):
+    data = generate(Tensor.float32((size,)), "key")
+    others = [np.roll(data, 2), np.sort(data)]
+    for at in (0, size // 2, size - 1):
+        others.append(data.copy())
+        others[-1].view(np.uint32)[at] ^= 1
+    assert digest([data.copy()]) == digest([data]) not in {digest([each]) for each in others}
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("name", ["bool", "bfloat16", "float32"])
+def test_large_views_come_back_as_they_read(lab, framework, name):
+    for index in ("slice(7, None, None)", "slice(7, None, 2)"):
+        text = f"Tensor.__getitem__(Tensor.{name}((500, 300)), {index})"
+        key = f"0/{lab.result(text, framework, None).job.entry.id}/0"
+        expected = values_of(getattr(Tensor, name)((500, 300)), key)[7 :: 1 + ("2" in index)]
+        np.testing.assert_array_equal(lab.values(text, framework)["out"], expected, strict=True)
+
+
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "int8", "complex64"])
 def test_a_large_input_takes_little_more_than_its_size(name):
     spec = getattr(Tensor, name)((1 << 24,))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +14,11 @@ import numpy as np
 import paddle
 
 from framework_workers.backends import DeviceBackend, Pullback, interleaved
-from framework_workers.datagen.storage import decode, encode
+from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
+_COPIED = 1 << 16
+"""A result of more bytes is read where it lies, since `numpy()` copies."""
 _NO_KERNEL = re.compile(
     r"is not registered|[Nn]ot (?:been )?(?:implemented|supported) (?:on|for|in) (?:the )?(?:CPU|'|`)"
     r"|\(Unimplemented\)|only (?:supported|available) on (?:the )?GPU"
@@ -65,8 +69,14 @@ class PaddleBackend(DeviceBackend):
         return tensor
 
     def to_host(self, tensor: Any) -> np.ndarray:
+        dtype = self.dtype_of(tensor)
+        size = math.prod(tensor.shape) * dtype.itemsize
+        if size > _COPIED and tensor.place.is_cpu_place() and tensor.is_contiguous():
+            memory: Any = (ctypes.c_char * size).from_address(tensor.data_ptr())
+            memory.owner = tensor
+            return np.frombuffer(memory, storage_of(dtype)).reshape(tensor.shape)
         array = tensor.numpy()
-        return array.view(np.uint8) if self.dtype_of(tensor).name.startswith("float8") else array
+        return array.view(np.uint8) if dtype.name.startswith("float8") else array
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, (paddle.Tensor, paddle.pir.Value))

@@ -7,12 +7,16 @@ import sys
 import time
 from pathlib import Path
 
+from framework_workers.spec import Unsupported
+
 _corrupted = False
 
 
 def behave(x, how, path):
     if how == "rejected by all":
         raise ValueError("no")
+    if how == "no kernel":
+        Path(path).touch()
     return x
 
 
@@ -43,6 +47,8 @@ def misbehave(x, how, path):
             os.write(1, b"x" * (1 << 20))
     elif how in ("raise", "rejected by all"):
         raise ValueError(path or "it went wrong")
+    elif how == "no kernel":
+        raise Unsupported("it has no kernel")
     elif how == "out of memory":
         bytearray(1 << 60)
     elif how == "wrong":
