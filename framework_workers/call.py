@@ -62,7 +62,7 @@ class Call:
             raise CallFailed(self._failure(error, "forward")) from None
         outputs = {name: Value.of_tensor(tensor, self.backend) for name, tensor in produced.items()}
         results = Results({**outputs, **constants}, input_digest=self.input_digest)
-        view = self._view(results.values) if viewed else None
+        view = self.view_of(results.values) if viewed else None
         if view is not None:
             results.values = self._viewed(view.outputs, results.values)
         if wanted:
@@ -154,7 +154,7 @@ class Call:
                 found[f"grad.{each.name}"] = Value.of_tensor(gradient, self.backend)
         results.values |= found if view is None else self._viewed(view.gradients, found)
 
-    def _view(self, outputs: dict[str, Value]) -> View | None:
+    def view_of(self, outputs: dict[str, Value]) -> View | None:
         if not self.callee.view:
             return None
         arguments = {

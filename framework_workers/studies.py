@@ -49,8 +49,8 @@ def _largest(sizes: np.ndarray) -> float:
     return float(np.max(sizes, where=np.isfinite(sizes), initial=0.0))
 
 
-def _arrays(call: Call, *, gradients: bool = True) -> dict[str, np.ndarray]:
-    values = call.run(gradients=gradients).values
+def _arrays(call: Call, study: Callable[[Call], Results] = plain) -> dict[str, np.ndarray]:
+    values = study(call).values
     return {name: v.values(call.backend) for name, v in values.items() if v.dtype.inexact and v.has_data}
 
 
@@ -134,16 +134,19 @@ def slopes(call: Call, name: str, index: int) -> Results:
     """One element of a gradient by finite differences, from the left and from the right."""
     call.widen()
     (each,) = (each for each in call.inputs if f"grad.{each.name}" == name)
-    outputs = call.differentiable(call.run(gradients=False).values)
+    outputs = unviewed(call).values
+    if (view := call.view_of(outputs)) and not view.keeps_gradients:
+        return Results(figures={"viewed": True})
+    outputs = call.differentiable(outputs)
     weights = {key: decode(call.cotangent(key, output), output.dtype) for key, output in outputs.items()}
-    centre, original = _arrays(call, gradients=False), each.stored
+    centre, original = _arrays(call, unviewed), each.stored
     size = 1e-5 * max(abs(original.flat[index]), 0.1)
     found = [0j, 0j]
     for direction in (1, 1j) if each.dtype.kind == "complex" else (1,):
         for side, step in enumerate((-size, size)):
             each.stored = original.copy()
             each.stored.flat[index] += step * direction
-            moved = _arrays(call, gradients=False)
+            moved = _arrays(call, unviewed)
             change = 0.0
             for key, weight in weights.items():
                 same = (moved[key] == centre[key]) | (np.isnan(moved[key]) & np.isnan(centre[key]))

@@ -46,6 +46,11 @@ class View:
         """False where these arguments leave only one right answer."""
         return True
 
+    @property
+    def keeps_gradients(self) -> bool:
+        """Whether the gradients are compared as they are, for the cotangents as drawn."""
+        return type(self).cotangents is View.cotangents and type(self).gradients is View.gradients
+
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         return outputs
 

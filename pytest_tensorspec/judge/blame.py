@@ -16,6 +16,8 @@ from pytest_tensorspec.judge.verdicts import TensorVerdict
 
 _MARGIN = 8
 """A witness must be this many times nearer to one side than the sides are to each other."""
+_EXP_OVERFLOWS = math.log(DTYPES["float64"].highest)
+"""Beyond this, the float64 rerun may overflow just as the case did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ def _odd_one_out(agreeing: list[bool]) -> str | None:
 
 
 def blame_mismatch(
-    bench: Bench, failed: list[TensorVerdict], criteria: Criteria, *, viewed: bool
+    bench: Bench, failed: list[TensorVerdict], criteria: Criteria
 ) -> tuple[str | None, list[str]]:
     """The side at fault and the evidence. A wrong output spoils its gradients, so it is asked about first."""
     tensor = min(failed, key=lambda each: each.name.startswith("grad."))
@@ -45,7 +47,7 @@ def blame_mismatch(
         and "absent" not in (a.compare, b.compare)
     ):
         measured.append(_by_float64(bench, tensor, a, b))
-        if tensor.name.startswith("grad.") and not viewed:
+        if tensor.name.startswith("grad."):
             measured.append(_by_finite_differences(bench, tensor))
     votes = [_by_arbiter(bench, tensor, pair, criteria)] if ARBITER in bench.names else []
     # Two frameworks can share a defect, so a vote counts only where nothing was measured against a side.
@@ -86,10 +88,10 @@ def _by_float64(bench: Bench, tensor: TensorVerdict, a: Output, b: Output) -> Fi
 def _by_finite_differences(bench: Bench, tensor: TensorVerdict) -> Finding:
     assert tensor.location is not None
     place = tensor.location
-    found = [
-        bench.run(side, "slopes", name=tensor.name, index=place.index).figures.get("slopes") for side in SIDES
-    ]
-    slopes = [slope for pair in found if pair for slope in pair]
+    found = [bench.run(side, "slopes", name=tensor.name, index=place.index).figures for side in SIDES]
+    if any("viewed" in figures for figures in found):
+        return Finding(None, "finite differences: they do not apply, as the op has several right answers")
+    slopes = [slope for figures in found for slope in figures.get("slopes", ())]
     if not slopes or not all(map(cmath.isfinite, slopes)):
         return Finding(None, "finite differences: there is no finite slope at the worst element")
     slope = sum(slopes) / len(slopes)
@@ -139,11 +141,21 @@ def _by_arbiter(
         )
     if place := tensor.location:
         accused, other = (place.a, place.b) if side == TARGET else (place.b, place.a)
-        if criteria.formula_may_overflow and cmath.isfinite(accused) and not cmath.isfinite(other):
-            return Finding(
-                None, f"arbiter {name}: it is not finite either, but a formula of ours may have overflowed"
-            )
+        alone_finite = criteria.finite_inputs and cmath.isfinite(accused) and not cmath.isfinite(other)
+        if alone_finite and (doubt := _overflow(bench, side, accused, criteria)):
+            return Finding(None, f"arbiter {name}: it is not finite either, but {doubt}")
     return _vote(bench, side, f"on {tensor.name}")
+
+
+def _overflow(bench: Bench, side: str, value: complex, criteria: Criteria) -> str | None:
+    """Why the two others may both be wrong where only this side gives a finite value."""
+    if criteria.shared_formula:
+        return "a formula of ours may have overflowed"
+    peak = bench.run(side, "wide").figures.get("input_peak", 0.0)
+    # A result that saturates where it should overflow is far larger than the inputs.
+    if peak > _EXP_OVERFLOWS and abs(value) / _MARGIN <= peak:
+        return f"with inputs up to {peak:.3g}, both may have overflowed on the way"
+    return None
 
 
 def _vote(bench: Bench, side: str, subject: str) -> Finding:

@@ -24,9 +24,7 @@ _OUTCOMES = {
 """Each kind of failure's outcome. Where the sides fail differently, the first here decides."""
 
 
-def judge_case(
-    bench: Bench, criteria: Criteria, *, viewed: bool = False, asks_for_nan: bool = False
-) -> Verdict:
+def judge_case(bench: Bench, criteria: Criteria, *, asks_for_nan: bool = False) -> Verdict:
     replies = {side: bench.run(side) for side in SIDES if side in bench.names}
     failures = {side: reply.failure for side, reply in replies.items() if reply.failure}
     fatal = any(failure.kind in ("crash", "timeout") for failure in failures.values())
@@ -44,7 +42,7 @@ def judge_case(
     except NoRule as error:
         return Verdict(Outcome.INVALID, str(error), cause="no threshold rule matches")
     if failed := [tensor for tensor in tensors if not tensor.passed]:
-        side, evidence = blame_mismatch(bench, failed, criteria, viewed=viewed)
+        side, evidence = blame_mismatch(bench, failed, criteria)
         return replace(mismatch(tensors), culprit=side and bench.names[side], evidence=tuple(evidence))
     if failures:
         return replace(_of_failures(bench, failures, 2), tensors=tuple(tensors))

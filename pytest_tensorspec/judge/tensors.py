@@ -33,8 +33,9 @@ class Criteria:
     """The low precision of a side that runs in mixed precision."""
     passes_through: Sequence[DType] = ()
     """Dtypes in which the op may round on the way, beside those of its results."""
-    formula_may_overflow: bool = False
-    """Whether two sides share one of our formulas, and no input is a NaN or an infinity."""
+    shared_formula: bool = False
+    """Whether two sides run one of our formulas."""
+    finite_inputs: bool = False
     one_call: bool = True
     """False for tensors that have nothing to do with each other, whatever their names."""
 

@@ -90,7 +90,6 @@ class Runner:
         formulas = sum(
             op.mapping(each.name, each.framework).kind == "formula" for each in bench.targets.values()
         )
-        fragile = formulas > 1 and all(map(_is_finite, tensors))
         criteria = Criteria(
             f"{op.name}/",
             self.settings.rules,
@@ -100,10 +99,11 @@ class Runner:
             shapes,
             amp,
             early,
-            fragile,
+            shared_formula=formulas > 1,
+            finite_inputs=all(map(_is_finite, tensors)),
         )
         asks_for_nan = not tensors or any(map(_chosen_by_value, leaves((case.args, case.kwargs))))
-        verdict = judge_case(bench, criteria, viewed=op.view is not None, asks_for_nan=asks_for_nan)
+        verdict = judge_case(bench, criteria, asks_for_nan=asks_for_nan)
         if self.settings.repeat and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
             verdict = judge_repeat(bench, bench.run(TARGET), bench.run(TARGET, "again")) or verdict
         return verdict

@@ -10,6 +10,7 @@ from support import FRAMEWORKS
 
 from pytest_tensorspec.judge.tensors import _cdf_gap
 
+ONE = "Tensor.float32((1,))"
 GRAD = ".state(need_grad=True)"
 
 
@@ -75,6 +76,38 @@ def test_without_evidence_the_culprit_is_unknown(lab):
     assert lab.judge(text, "planted_values").culprit is None
     assert lab.judge(text, "planted_values", "torch", "jax").culprit == "planted_values"
     assert lab.judge(text, "planted_values", "torch", "planted_zeros").culprit is None
+
+
+@pytest.mark.parametrize(
+    ("text", "sides", "culprit"),
+    [
+        # Paddle and torch give inf, and JAX the right 887.
+        (f"nn.soft_margin_loss({ONE}.values(-887.0), {ONE}.values(1.0))", ("paddle", "jax", "torch"), None),
+        (f"nn.soft_margin_loss({ONE}.values(-887.0), {ONE}.values(1.0))", ("jax", "torch", "paddle"), None),
+        (
+            f"nn.soft_margin_loss({ONE}.values(-100.0), {ONE}.values(1.0))",
+            ("jax", "torch", "paddle"),
+            "torch",
+        ),
+        (
+            f"linalg.pinv(Tensor.float64((2, 2)).values([4.0, 0.0, 0.0, 1.0]){GRAD}, rcond=0.5)",
+            ("paddle", "torch", "jax"),
+            "torch",
+        ),
+    ],
+)
+def test_two_frameworks_that_share_a_defect_do_not_outvote_the_third(lab, text, sides, culprit):
+    verdict = lab.judge(text, *sides)
+    assert (verdict.outcome, verdict.culprit) == ("mismatch", culprit), verdict.evidence
+
+
+def test_finite_differences_serve_a_view_only_if_it_keeps_the_gradients(lab):
+    assert lab.judge(f"sort(Tensor.float64((5,)){GRAD})", "planted_gradients").culprit == "planted_gradients"
+    assert (
+        lab.judge(f"cummax(Tensor.float64((5,)){GRAD}, 0)", "planted_gradients").culprit
+        == "planted_gradients"
+    )
+    assert lab.judge(f"linalg.svd(Tensor.float64((3, 3)){GRAD})", "planted_gradients").culprit is None
 
 
 def test_an_arbiter_of_the_same_framework_cannot_outvote(lab):
