@@ -9,6 +9,7 @@ import numpy as np
 
 from framework_workers.backends.conventions.attention import kept_factor
 from framework_workers.views import Arrays, Sample, View
+from framework_workers.views.uninitialised import Uninitialised
 
 _VISIBLE = 1 / 32
 """The share of `y` below which rounding to half precision may hide whether `x` was added."""
@@ -68,3 +69,11 @@ class PackedLevels(View):
         if self.arguments["algo"] == "weight_only_int4":
             levels = np.stack([levels >> 4, levels & 15])
         return {**outputs, "out.0": np.sort(levels, axis=None).astype(np.int8)}
+
+
+class ResidualNorm(Uninitialised):
+    """The statistics are scratch space. With no weight and no bias the op only adds, and writes one result."""
+
+    def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
+        only_adds = arguments["norm_weight"] is None and arguments["norm_bias"] is None
+        super().__init__(arguments, raw, ["out.2", "out.3", *["out.1"] * only_adds])

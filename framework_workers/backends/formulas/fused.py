@@ -87,9 +87,8 @@ def residual_layer_norm(
     """The result, the sum before it was normalised, and room for two statistics of each row."""
     x, axis = _joined(xp, x, bias, residual, residual_alpha), axis_index(begin_norm_axis, x.ndim)
     room = xp.zeros((math.prod(x.shape[:axis]),), dtype=xp.float32)
-    if norm_weight is None and norm_bias is None:
-        return x, None, room, room
-    out = layer_norm(xp, x, tuple(x.shape[axis:]), norm_weight, norm_bias, epsilon)
+    only_adds = norm_weight is None and norm_bias is None
+    out = x if only_adds else layer_norm(xp, x, tuple(x.shape[axis:]), norm_weight, norm_bias, epsilon)
     return out, None if residual is None else x, room, room
 
 
