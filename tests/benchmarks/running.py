@@ -19,16 +19,17 @@ def _seconds_an_item(arguments, folder):
 
 def per_case(options, folder):
     ours, bare = [], []
-    for _ in range(3):
+    for _ in range(9):
         count, seconds = _seconds_an_item([f"--tscase={options.cases.resolve()}"], folder)
         (folder / "test_nothing.py").write_text(
             f"import pytest\n@pytest.mark.parametrize('n', range({count}))\ndef test(n): pass\n"
         )
         ours.append(seconds)
         bare.append(_seconds_an_item(["test_nothing.py"], folder)[1])
+    ratios = sorted(a / b for a, b in zip(ours, bare, strict=True))
     ours, bare = statistics.median(ours), statistics.median(bare)
     print(
-        f"{count} cases: {ours * 1e3:.2f} ms each ({1 / ours:.0f} a second); a no-op test {bare * 1e3:.2f} ms; ratio {ours / bare:.2f}"
+        f"{count} cases: {ours * 1e3:.2f} ms each ({1 / ours:.0f} a second); a no-op test {bare * 1e3:.2f} ms; ratio {ours / bare:.2f} ({ratios[0]:.1f} to {ratios[-1]:.1f})"
     )
 
 
