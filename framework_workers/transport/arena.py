@@ -47,8 +47,8 @@ class Arena:
         offset = self.end
         self.end += -(-size // _ALIGNMENT) * _ALIGNMENT
         if self.end > self._length:
-            self._length = max(os.fstat(self.descriptor).st_size, _KEPT)
-            self._length = self._length if self.end <= self._length else self.end + self.end // 2
+            # An earlier worker may have made it longer, and it must not shrink under a mapping.
+            self._length = max(os.fstat(self.descriptor).st_size, _KEPT, self.end + self.end // 2)
             os.ftruncate(self.descriptor, self._length)
         return offset
 

@@ -122,7 +122,7 @@ class Runner:
             named = [
                 (name, versions[side])
                 for side, t in bench.targets.items()
-                if side != ARBITER
+                if side != ARBITER and side in bench.names
                 for name in (t.name, t.framework)
             ]
             circumstances = known.Circumstances(

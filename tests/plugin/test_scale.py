@@ -114,3 +114,9 @@ def test_the_reference_is_spared_a_large_half_precision_case_that_the_target_can
     assert not (project.path / "asked").exists()
     assert run(*QUICK, lines=["misbehave(Tensor.float16((2,)), 'no kernel', 'asked')"]).status == 1
     assert (project.path / "asked").exists()
+
+
+def test_known_differences_need_no_word_from_a_reference_that_was_spared(run, project):
+    project.makefile(".toml", known_differences='[[difference]]\nop = "misbehave"\nreason = "It is made to."')
+    line = "misbehave(Tensor.float16((100000,)), 'no kernel', 'asked')"
+    assert run(*QUICK, lines=[line]).outcomes == ["unsupported"]
