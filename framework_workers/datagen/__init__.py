@@ -76,7 +76,7 @@ def digest(arrays: Iterable[np.ndarray]) -> int:
     checksum = 0
     for array in arrays:
         data = array.reshape(-1).view(np.uint8)
-        if (whole := data.size - data.size % _ROW) > _ROW:  # Adding rows up is ten times as fast as a CRC.
+        if (whole := data.size - data.size % _ROW) > _ROW:  # Adding rows up costs less than their CRC.
             rows = data[:whole].view(np.uint64).reshape(-1, _ROW // 8)
             checksum, data = zlib.crc32(np.add.reduce(rows).data, checksum), data[whole:]
         checksum = zlib.crc32(data.data, checksum)

@@ -140,9 +140,8 @@ def _by_distribution(bench: Bench, a: Output, b: Output) -> TensorVerdict:
     stride = -(-max(math.prod(a.shape), 1) // _LARGEST_SAMPLE)
     samples = [bench.values(side).reshape(-1)[::stride] for side in (a, b)]
     count = samples[0].size
-    gap = 0.0
-    for part in (np.real, np.imag)[: 1 + np.iscomplexobj(samples[0])] if count else ():
-        gap = max(gap, _cdf_gap(*map(part, samples)))
+    parts = (np.real, np.imag) if np.iscomplexobj(samples[0]) else (np.real,)
+    gap = max(_cdf_gap(*map(part, samples)) for part in parts) if count else 0.0
     limit = math.sqrt(math.log(2 / FALSE_ALARM_RATE) / max(count, 1))
     problem = f"the distributions differ: their CDFs are {gap:.3g} apart, and chance explains {limit:.3g}"
     return TensorVerdict(
