@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from framework_workers.backends.conventions.solvers import rank_tolerances
+from framework_workers.spec import Unsupported
 
 
 def triangular_solve(x: Tensor, y: Tensor, upper: bool, transpose: bool, unitriangular: bool) -> Tensor:
@@ -31,6 +32,8 @@ def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str) -> Tensor:
 
 def lstsq(x: Tensor, y: Tensor, rcond: float | None, driver: str | None) -> tuple[Tensor, ...]:
     """Ranks are int32 where the driver finds them."""
+    if not x.is_cpu and driver in ("gelsy", "gelsd", "gelss"):
+        raise Unsupported(f"on a GPU, torch's only lstsq driver is gels, not {driver}")
     solution, residuals, rank, singular_values = torch.linalg.lstsq(x, y, rcond, driver=driver)
     ranked = driver != "gels" and x.is_cpu
     return solution, residuals, rank.int() if ranked else rank, singular_values
