@@ -193,5 +193,7 @@ class Call:
             return Failure("refused" if isinstance(error, Refused) else "unsupported", str(error), stage)
         kind = "memory" if isinstance(error, MemoryError) else self.backend.classify(error)
         message = f"{type(error).__name__}: {str(error).strip()}"[:_MESSAGE_LENGTH]
+        if explanation := self.backend.explain(error):
+            message = f"{explanation} ({message})"
         frames = traceback.format_tb(error.__traceback__)[-3:] if kind == "error" else []
         return Failure(kind, message, stage, "".join(frames))

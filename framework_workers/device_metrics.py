@@ -1,37 +1,30 @@
-"""The figures of `metrics`, computed by a framework where the tensors lie, a chunk at a time.
+"""The figures of `metrics`, computed by a framework where the tensors lie.
 
-Only a few numbers a chunk come to the host, all at once.
+Only a few numbers for each chunk or row come to the host.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from framework_workers import metrics
 from framework_workers.backends import DeviceBackend
-from framework_workers.datagen.storage import decode, storage_of
-from framework_workers.metrics import BINS, Location, Metrics, Totals
+from framework_workers.datagen.storage import decode, encode, storage_of
+from framework_workers.device_chunks import ChunkRunner, Span
+from framework_workers.device_kernels import ROW, Figures, count_by_row, measure_chunk
+from framework_workers.metrics import BINS, Location, Metrics, Stored, Totals
 from framework_workers.spec import DTYPES, DType
-from framework_workers.spec.dtypes import FLOAT64, INT64, part_of
-from framework_workers.transport.dlpack import Borrowed
+from framework_workers.spec.dtypes import FLOAT64
+from framework_workers.transport.cuda_driver import CudaError, Driver
 
-CHUNK = 1 << 22
-"""Elements at a time. Unfused, a dozen float64 temporaries of that length take 400 MB."""
-FUSED_CHUNK = 1 << 25
-FUSE_FROM = 1 << 27
-"""From this many elements, compiling the chunk's kernels into one pays."""
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    pointer: int
-    count: int
-    dtype: DType
+_SAFE_TO_SQUARE = (1e-100, 1e100)
+_RESCALE = 2.0**600
+"""Multiplying or dividing by it brings any other float64 near enough to 1 to be squared."""
 
 
 def can_measure(dtype: DType) -> bool:
@@ -39,136 +32,106 @@ def can_measure(dtype: DType) -> bool:
     return not dtype.name.startswith(("float8", "uint16", "uint32", "uint64"))
 
 
-def _differences(xp: Any, cast: Callable[..., Any], kind: str, a: Any, b: Any) -> tuple[Any, ...]:
-    """As `metrics._differences`, and where `a` is NaN. A complex tensor comes as pairs of reals."""
-    if kind in ("int", "bool"):
-        a, b = cast(a, INT64), cast(b, INT64)
-        apart = cast(xp.maximum(a, b) - xp.minimum(a, b), FLOAT64)
-        never = a != a
-        return (
-            xp.where(apart < 0, apart + 2.0**64, apart),
-            xp.abs(cast(a, FLOAT64)),
-            xp.abs(cast(b, FLOAT64)),
-            never,
-            never,
-        )
-    a, b = cast(a, FLOAT64), cast(b, FLOAT64)
-    finite, nan = xp.isfinite(a) & xp.isfinite(b), xp.isnan(a)
-    misplaced = ~(finite | (a == b) | (nan & xp.isnan(b)))
-    if kind == "complex":
-        finite, misplaced, nan = (
-            finite[0::2] & finite[1::2],
-            misplaced[0::2] | misplaced[1::2],
-            nan[0::2] | nan[1::2],
-        )
-        sizes = [xp.hypot(pairs[0::2], pairs[1::2]) for pairs in (a - b, a, b)]
-    else:
-        sizes = [xp.abs(each) for each in (a - b, a, b)]
-    apart, first, second = (xp.where(finite, each, xp.zeros_like(each)) for each in sizes)
-    return xp.minimum(apart, xp.full_like(apart, FLOAT64.highest)), first, second, misplaced, nan
-
-
-def _figures(xp: Any, cast: Callable[..., Any], kind: str, scaled: bool, a: Any, b: Any, rtol: Any) -> Any:
-    apart, first, second, misplaced, nan = _differences(xp, cast, kind, a, b)
-    peak = xp.max(second)
-    figures = [xp.max(apart), xp.sum(apart / apart.shape[0]), peak, xp.max(apart - rtol * second)]
-    scale = xp.ones_like(peak)
-    if scaled:  # Only the squares of float64 values can leave float64's range.
-        top = xp.maximum(peak, xp.max(first))
-        scale = xp.where(top > 0, top, scale)
-        apart, first, second = apart / scale, first / scale, second / scale
-    squares = [scale, xp.sum(apart * apart), xp.sum(first * first + second * second)]
-    return xp.stack([*figures, *squares, xp.sum(cast(misplaced, FLOAT64)), xp.sum(cast(nan, FLOAT64))])
-
-
 class DeviceMetrics:
-    def __init__(
-        self, backend: DeviceBackend, device: tuple[int, int], read: Callable[[int, int, int], None]
-    ) -> None:
-        """`read` copies from the device to an address on the host."""
-        self.backend, self.xp, self.device, self._read = backend, backend.namespace, device, read
-        self.copied = False
-        """Whether the framework has copied memory that it was only asked to read."""
-        self._kernel = functools.cache(self._make_kernel)
-
-    def _make_kernel(self, kind: str, scaled: bool, fused: bool) -> Callable[..., Any]:
-        kernel = functools.partial(_figures, self.xp, self.backend.cast, kind, scaled)
-        return self.backend.fuse(kernel) if fused else kernel
-
-    def _tensor(self, span: Span, start: int, count: int, *, check: bool = True) -> Any:
-        pointer, part = span.pointer + start * span.dtype.itemsize, part_of(span.dtype)
-        part = DTYPES["uint8"] if part.kind == "bool" else part
-        tensor = self.backend.borrow(
-            Borrowed(pointer, count * span.dtype.itemsize // part.itemsize, part, self.device)
-        )
-        self.copied |= check and self.backend.pointer(tensor) != pointer
-        return tensor
-
-    def _chunks(self, a: Span, b: Span, step: int) -> Iterator[tuple[int, Any, Any]]:
-        for start in range(0, a.count, step):
-            count = min(step, a.count - start)
-            yield count, self._tensor(a, start, count), self._tensor(b, start, count)
-
-    def _on_host(self, rows: list[Any]) -> list[Any]:
-        return self.backend.to_host(self.xp.stack(rows)).tolist()
+    def __init__(self, backend: DeviceBackend, driver: Driver) -> None:
+        self.backend, self.driver = backend, driver
+        self.chunks = ChunkRunner(backend, driver)
+        self._proven: set[tuple[DType, DType]] = set()
 
     def measure(self, a: Span, b: Span, rtol: float) -> Metrics:
-        fused = a.count >= FUSE_FROM
-        scaled = any(each.dtype.mantissa_bits == 52 for each in (a, b))
-        kernel = self._kernel(a.dtype.kind, scaled, fused)
-        allowance = self.backend.tensor(np.array(rtol), FLOAT64)
-        counts, rows = [], []
-        for count, first, second in self._chunks(a, b, FUSED_CHUNK if fused else CHUNK):
-            counts.append(count)
-            rows.append(kernel(first, second, allowance))
+        """One read of both. A second follows if they seem equal, or if their squares leave float64's range."""
+        self._prove(a.dtype, b.dtype)
+        found = self._measure(a, b, rtol, 1.0)
+        if a.dtype is b.dtype and not (found.max_abs or found.misplaced) and self._same_bits(a, b):
+            return Metrics(identical=True, all_nan=found.all_nan)
+        smallest, largest = _SAFE_TO_SQUARE
+        size = max(found.peak, found.max_abs)
+        if size > largest:
+            return self._measure(a, b, rtol, 1 / _RESCALE)
+        if 0 < size < smallest:
+            return self._measure(a, b, rtol, _RESCALE)
+        return found
+
+    def _measure(self, a: Span, b: Span, rtol: float, scale: float) -> Metrics:
         totals, nans = Totals(), 0
-        for count, row in zip(counts, self._on_host(rows), strict=True):
-            max_abs, mean_abs, peak, excess, scale, errors, sizes, misplaced, nan = row
-            totals.add(max_abs, mean_abs * (count / a.count), peak, excess)
-            if sizes:
-                totals.squares.append((scale, errors, sizes))
-            totals.misplaced += int(misplaced)
-            nans += int(nan)
-        all_nan = nans == a.count and not totals.misplaced
-        if not totals.max_abs and not totals.misplaced and a.dtype is b.dtype and self._same_bits(a, b):
-            return Metrics(identical=True, all_nan=all_nan)
-        return totals.metrics(all_nan=all_nan)
+        for maxima, sums in self.chunks.run(measure_chunk, a, b, self._scalars(rtol, scale)):
+            found = Figures(*maxima.tolist(), *sums.tolist())
+            totals.add(found.max_abs, found.sum_abs / a.count / scale, found.peak, found.excess)
+            if found.squared_sizes:
+                totals.squares.append((1.0, found.squared_errors, found.squared_sizes))
+            totals.misplaced += int(found.misplaced)
+            nans += int(found.nans)
+        return totals.metrics(all_nan=nans == a.count and not totals.misplaced)
 
     def _same_bits(self, a: Span, b: Span) -> bool:
+        """For tensors of equal values, which may still differ in a zero's sign, a NaN or a flushed subnormal."""
+        if not a.dtype.inexact:
+            return True
         word = DTYPES[f"int{8 * min(a.dtype.itemsize, 8)}"]
-        first, second = (
-            Span(each.pointer, each.count * each.dtype.itemsize // word.itemsize, word) for each in (a, b)
-        )
-        differing = [
-            self.backend.cast(self.xp.any(x != y), FLOAT64)
-            for _, x, y in self._chunks(first, second, FUSED_CHUNK)
-        ]
-        return not any(self._on_host(differing))
+        count = a.count * a.dtype.itemsize // word.itemsize
+        return self.measure(Span(a.pointer, count, word), Span(b.pointer, count, word), 0.0).identical
 
     def locate(self, a: Span, b: Span, rtol: float, atol: float) -> Location:
-        xp, cast, bins = self.xp, self.backend.cast, min(BINS, a.count)
-        edges = [-(-each * a.count // bins) for each in range(bins + 1)]
-        places, rows = [], []
-        for number in range(bins):
-            for start in range(edges[number], edges[number + 1], CHUNK):
-                count = min(CHUNK, edges[number + 1] - start)
-                pair = (self._tensor(each, start, count, check=False) for each in (a, b))
-                apart, _, second, misplaced, _ = _differences(xp, cast, a.dtype.kind, *pair)
-                over = xp.where(misplaced, xp.full_like(apart, math.inf), apart - rtol * second)
-                places.append((number, start))
-                rows.append(
-                    xp.stack(
-                        [xp.sum(cast(over > atol, FLOAT64)), xp.max(over), cast(xp.argmax(over), FLOAT64)]
-                    )
-                )
-        counts, index, worst = [0] * bins, 0, -math.inf
-        for (number, start), (count, over, at) in zip(places, self._on_host(rows), strict=True):
-            counts[number] += int(count)
-            if over > worst:
-                index, worst = start + int(at), over
-        return Location(sum(counts), index, self._element(a, index), self._element(b, index), tuple(counts))
+        """One read of both. The rows that hold the worst element or a bin's edge are looked at on the host."""
+        found = self.chunks.run(count_by_row, a, b, self._scalars(rtol, atol))
+        rows = -(-a.count // ROW)  # Any more are padding.
+        largest_in_row, bad_in_row = (np.concatenate(parts)[:rows] for parts in zip(*found, strict=True))
+        bad_before_row = np.concatenate([[0], np.cumsum(bad_in_row)])
 
-    def _element(self, span: Span, index: int) -> Any:
-        stored = np.empty(1, storage_of(span.dtype))
-        self._read(stored.ctypes.data, span.pointer + index * stored.itemsize, stored.itemsize)
-        return decode(stored, span.dtype).item()
+        @functools.cache
+        def excess_in(row: int) -> np.ndarray:
+            first, second = (self._fetch(span, row * ROW, ROW) for span in (a, b))
+            return np.concatenate(list(metrics.excess_by_block(first, second, rtol)))
+
+        def bad_before(index: int) -> int:
+            row, column = divmod(index, ROW)
+            splits_errors = column > 0 and bad_in_row[row] > 0
+            in_this_row = np.count_nonzero(excess_in(row)[:column] > atol) if splits_errors else 0
+            return int(bad_before_row[row] + in_this_row)
+
+        bins = min(BINS, a.count)
+        in_bins = np.diff([bad_before(-(-edge * a.count // bins)) for edge in range(bins + 1)]).tolist()
+        worst_row = int(largest_in_row.argmax())
+        index = worst_row * ROW + int(excess_in(worst_row).argmax())
+        first, second = (decode(self._fetch(span, index, 1).array, span.dtype).item() for span in (a, b))
+        return Location(sum(in_bins), index, first, second, tuple(in_bins))
+
+    def _scalars(self, *values: float) -> list[Any]:
+        """As tensors, since a compiler would make a new kernel for each new Python number."""
+        return [self.backend.tensor(np.array(value, np.float64), FLOAT64) for value in values]
+
+    def _fetch(self, span: Span, start: int, most: int) -> Stored:
+        array = np.empty(min(most, span.count - start), storage_of(span.dtype))
+        self.driver.read(array.ctypes.data, span.pointer + start * array.itemsize, array.nbytes)
+        return Stored(array, span.dtype)
+
+    def _prove(self, first: DType, second: DType) -> None:
+        """Measure a pair whose figures are known, once for each pair of dtypes.
+
+        The framework that compares may be the very build under test, and a wrong figure could be a pass.
+        """
+        if (first, second) in self._proven:
+            return
+        pair = [Stored(_sample(first, 7), first), Stored(_sample(second, 5), second)]
+        tensors = [self.backend.contiguous(self.backend.tensor(each.array, each.dtype)) for each in pair]
+        self.driver.synchronize()
+        a, b = (
+            Span(self.backend.pointer(tensor), each.array.size, each.dtype)
+            for tensor, each in zip(tensors, pair, strict=True)
+        )
+        found, right = self._measure(a, b, 0.25, 1.0), metrics.measure(*pair, 0.25)
+        sums_are_close = all(
+            math.isclose(getattr(found, name), getattr(right, name), rel_tol=1e-5)
+            for name in ("mean_abs", "rel")
+        )
+        if not sums_are_close or replace(found, mean_abs=right.mean_abs, rel=right.rel) != right:
+            raise CudaError(f"its figures for a known {first.name} pair are wrong: {found}, not {right}")
+        self._proven.add((first, second))
+
+
+def _sample(dtype: DType, period: int) -> np.ndarray:
+    """Whole numbers that every dtype holds, over more than a row, and a NaN where there can be one."""
+    values = (np.arange(ROW + 3) % period).astype(np.float64)
+    if dtype.inexact:
+        values[period] = math.nan
+    return encode(values, dtype)

@@ -48,6 +48,16 @@ class Export:
 
 
 @dataclass(frozen=True, slots=True)
+class Comparison:
+    """What a worker found on the GPU, and what it cost beyond reading both tensors in place."""
+
+    found: Metrics | Location
+    realigned: bool
+    copied_on_import: bool
+    unfused_because: str
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     kind: str
     """`error`, `unsupported`, `memory`, `crash`, `timeout`, `refused` or `internal`."""
@@ -58,7 +68,9 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What came of running a case. The outputs stand even where the backward pass failed."""
+    """What came of running a case. The outputs stand even where the backward pass failed, unless it
+    spoilt the device.
+    """
 
     outputs: tuple[Output, ...] = ()
     failure: Failure | None = None
@@ -73,7 +85,7 @@ class Reply:
 
 _RECORDS = {
     cls.__name__: cls
-    for cls in (Export, Failure, Location, Mapping, Metrics, Operation, Output, Parameter, Reply)
+    for cls in (Comparison, Export, Failure, Location, Mapping, Metrics, Operation, Output, Parameter, Reply)
 }
 _FIELDS = {cls: attrgetter(*(each.name for each in fields(cls))) for cls in _RECORDS.values()}
 _PLAIN = frozenset({int, float, str, bool, type(None)})

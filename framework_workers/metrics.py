@@ -191,20 +191,24 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     return totals.metrics(all_nan=not totals.misplaced and _all_nan(a))
 
 
+def excess_by_block(a: Stored, b: Stored, rtol: float) -> Iterator[np.ndarray]:
+    """`|a - b| - rtol * |b|` for each element. It is infinite where a NaN or an infinity is misplaced."""
+    for x, y in _blocks(a, b):
+        with np.errstate(all="ignore"):
+            apart, _, size_of_b, misplaced = _differences(x, y)
+            excess = np.where(misplaced, math.inf, apart - rtol * size_of_b)
+        yield excess
+
+
 def locate(a: Stored, b: Stored, rtol: float, atol: float) -> Location:
     """Count and place the elements that are too far apart. Where there is none, give the farthest."""
     size = a.array.size
     bins = np.zeros(min(BINS, size), np.int64)
     start, index, worst = 0, 0, -math.inf
-    with np.errstate(all="ignore"):
-        for x, y in _blocks(a, b):
-            apart, _, second, misplaced = _differences(x, y)
-            over = np.where(misplaced, math.inf, apart - rtol * second)
-            bins += np.bincount(
-                (np.flatnonzero(over > atol) + start) * bins.size // size, minlength=bins.size
-            )
-            if over.max() > worst:
-                index, worst = start + int(over.argmax()), float(over.max())
-            start += x.size
+    for excess in excess_by_block(a, b, rtol):
+        bins += np.bincount((np.flatnonzero(excess > atol) + start) * bins.size // size, minlength=bins.size)
+        if excess.max() > worst:
+            index, worst = start + int(excess.argmax()), float(excess.max())
+        start += excess.size
     first, second = (decode(side.array.reshape(-1)[index : index + 1], side.dtype).item() for side in (a, b))
     return Location(int(bins.sum()), index, first, second, tuple(bins.tolist()))

@@ -20,6 +20,7 @@ from framework_workers.call import Call, CallFailed
 from framework_workers.datagen.storage import storage_of
 from framework_workers.mappings import Callee
 from framework_workers.messages import Channel, Failure, Output, Reply
+from framework_workers.rehearsal import rehearse
 from framework_workers.results import Value
 from framework_workers.spec import DTYPES, Device
 from framework_workers.transport.arena import Arena
@@ -46,7 +47,9 @@ class Server:
     def serve(self) -> None:
         info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
         if self.on_device:
-            info |= {"gpu": self.on_device.driver.uuid, "gpu_compare": self.backend.supports_gpu_compare}
+            driver = self.on_device.driver
+            info |= {"gpu": driver.uuid, "gpu_bytes": driver.card_bytes}
+            info |= {"gpu_compare": self.backend.supports_gpu_compare}
         self.channel.send(info | self.backend.describe())
         while True:
             try:
@@ -57,9 +60,14 @@ class Server:
                 self.callees[request.name] = Callee(request, self.backend)
                 continue
             reply = self._answer(action, request)
-            if reply.failure and not self.backend.is_healthy():
-                reply = Reply(failure=replace(reply.failure, stage="forward"), must_restart=True)
+            if reply.failure and not self._is_healthy():
+                reply = Reply(failure=reply.failure, must_restart=True)
+            elif self.on_device and action == "run":
+                self._answer("give_back", {})  # At once, since the other side may still be running.
             self.channel.send(reply)
+
+    def _is_healthy(self) -> bool:
+        return self.backend.is_healthy() and (self.on_device is None or self.on_device.is_healthy())
 
     def _answer(self, action: str, request: dict[str, Any]) -> Reply:
         try:
@@ -75,27 +83,40 @@ class Server:
                 failure=Failure("internal", repr(error)[:2000], detail=traceback.format_exc()[-4000:])
             )
 
+    def _rehearse(self) -> Reply:
+        return Reply(failure=rehearse(self.backend))
+
     def _run(
-        self, call: tuple[Any, ...], arena: int, offset: int, study: str, options: dict[str, Any]
+        self,
+        call: tuple[Any, ...],
+        arena: int,
+        offset: int,
+        study: str,
+        options: dict[str, Any],
+        copy_up_to: int,
     ) -> Reply:
+        """A result on the GPU stays there, unless it has at most `copy_up_to` elements."""
         op, args, kwargs, key = call
         with unfilled_memory():
             prepared = Call(self.callees[op], args, kwargs, key)
         results = studies.STUDIES[study](prepared, **options)
+        if results.failure and not self._is_healthy():
+            return Reply(failure=results.failure)  # The outputs can no longer be read.
         space = self.arenas[arena]
         space.end = offset
-        outputs = tuple(self._published(name, value, space) for name, value in results.values.items())
+        outputs = tuple(
+            self._published(name, value, space, copy_up_to) for name, value in results.values.items()
+        )
         digests = results.input_digest, results.cotangent_digest
         return Reply(outputs, results.failure, *digests, results.figures, space.end)
 
-    def _published(self, name: str, value: Value, arena: Arena) -> Output:
+    def _published(self, name: str, value: Value, arena: Arena, copy_up_to: int) -> Output:
         described = name, value.dtype.name, value.shape, value.compare, value.stored_as.name
         if not value.has_data:
             return Output(*described)
-        is_tensor = self.on_device and self.backend.is_tensor(value.data) and 0 not in value.shape
-        if is_tensor and (
-            held := self._device.hold(value.data, math.prod(value.shape) * value.dtype.itemsize)
-        ):
+        count = math.prod(value.shape)
+        stays = self.on_device and count > copy_up_to and self.backend.is_tensor(value.data)
+        if stays and (held := self._device.hold(value.data, count * value.dtype.itemsize)):
             return Output(*described, -1, *held)
         return Output(*described, arena.write(value.stored(self.backend)))
 
@@ -108,10 +129,7 @@ class Server:
         return Reply(figures={"export": self._device.export(key)})
 
     def _compare(self, how: str, operands: list[Any], limits: list[float]) -> Reply:
-        metrics = self._device.metrics
-        metrics.copied = False
-        found = getattr(metrics, how)(*(self._device.span(*operand) for operand in operands), *limits)
-        return Reply(figures={"found": found, "copied": metrics.copied})
+        return Reply(figures={"comparison": self._device.compare(how, operands, limits)})
 
     def _fetch(self, output: Output, arena: int, offset: int) -> Reply:
         space = self.arenas[arena]
@@ -125,6 +143,10 @@ class Server:
 
     def _release(self) -> Reply:
         self._device.release()
+        return Reply(must_restart=self._device.memory.needs_restart)
+
+    def _give_back(self) -> Reply:
+        self._device.memory.give_back()
         return Reply()
 
 

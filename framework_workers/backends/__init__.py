@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -15,6 +16,14 @@ from framework_workers.spec.errors import unknown
 
 Pullback = Callable[[dict[str, Any]], Sequence[Any]]
 """From the cotangents of some outputs, by name, to the gradient of each wanted input, or None for it."""
+
+LEFT_ALONE = "as this build has it"
+"""What `describe` says of a setting whose switch this build of the framework lacks."""
+_GPU_IS_FULL = re.compile(
+    r"CUDA error(\(2\),|:) out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation"
+    r"|CU(BLAS|DNN|FFT|RAND|SOLVER|SPARSE)_\w*ALLOC(ATION)?_FAILED"
+)
+"""How CUDA and its libraries say so, when they allocate outside the framework's own allocator."""
 
 
 class Refused(TensorspecError):
@@ -97,7 +106,13 @@ class Backend(Protocol):
 
     def classify(self, error: Exception) -> str:
         """`unsupported` for a missing kernel, `memory`, or else `error`."""
+        if _GPU_IS_FULL.search(str(error)):
+            return "memory"
         return "unsupported" if isinstance(error, NotImplementedError) else "error"
+
+    def explain(self, error: Exception) -> str:
+        """The cause of an error whose own message hides it, if that is known. Reports put it first."""
+        return ""
 
     def is_healthy(self) -> bool:
         """False where an error has left the device unusable for this process."""
@@ -120,8 +135,17 @@ class DeviceBackend(Backend, Protocol):
         ...
 
     def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """The function, compiled if the framework can."""
+        """The function, compiled if the framework can. All calls will have the same shapes and dtypes."""
         return function
+
+    def reduce_rows(self, maxima: list[Any], sums: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The maximum of each row of some float64 matrices, and the sum of each row of others."""
+        xp = self.namespace
+        return [xp.max(each, axis=1) for each in maxima], [xp.sum(each, axis=1) for each in sums]
+
+    def reserved_bytes(self) -> int | None:
+        """What the allocator has taken from the driver, in use or cached. None if that cannot be told."""
+        return None
 
     def trim(self) -> None:
         """Give the allocator's cache of freed memory back to the driver."""

@@ -26,6 +26,7 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "cuDeviceGetCount": [POINTER(c_int)],
     "cuDeviceGet": [POINTER(c_int), c_int],
     "cuDeviceGetUuid_v2": [c_void_p, c_int],
+    "cuDeviceTotalMem_v2": [POINTER(c_size_t), c_int],
     "cuDevicePrimaryCtxRetain": [POINTER(c_void_p), c_int],
     "cuCtxPushCurrent_v2": [c_void_p],
     "cuCtxPopCurrent_v2": [POINTER(c_void_p)],
@@ -34,6 +35,7 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "cuMemGetAddressRange_v2": [POINTER(c_uint64), POINTER(c_size_t), c_uint64],
     "cuMemAlloc_v2": [POINTER(c_uint64), c_size_t],
     "cuMemFree_v2": [c_uint64],
+    "cuMemsetD8_v2": [c_uint64, c_ubyte, c_size_t],
     "cuMemcpyDtoD_v2": [c_uint64, c_uint64, c_size_t],
     "cuMemcpyDtoH_v2": [c_void_p, c_uint64, c_size_t],
     "cuIpcGetMemHandle": [POINTER(_Handle), c_uint64],
@@ -71,6 +73,9 @@ class Driver:
         self._plain("cuDeviceGetUuid_v2", uuid, device)
         self.uuid = bytes(uuid).hex()
         """Names the GPU across processes. Ordinals vary with CUDA_VISIBLE_DEVICES."""
+        total = c_size_t()
+        self._plain("cuDeviceTotalMem_v2", byref(total), device)
+        self.card_bytes = total.value
         self._plain("cuDevicePrimaryCtxRetain", byref(self._context), device)
 
     def _plain(self, name: str, *arguments: Any) -> None:
@@ -126,6 +131,9 @@ class Driver:
 
     def copy(self, destination: int, source: int, size: int) -> None:
         self._call("cuMemcpyDtoD_v2", destination, source, size)
+
+    def zero(self, pointer: int, size: int) -> None:
+        self._call("cuMemsetD8_v2", pointer, 0, size)
 
     def read(self, destination: int, source: int, size: int) -> None:
         """Copy to an address on the host."""

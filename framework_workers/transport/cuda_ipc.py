@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 
 from framework_workers.backends import DeviceBackend
-from framework_workers.device_metrics import DeviceMetrics, Span
-from framework_workers.messages import Export, Output
+from framework_workers.device_chunks import Span, is_aligned
+from framework_workers.device_memory import DeviceMemory
+from framework_workers.device_metrics import DeviceMetrics
+from framework_workers.messages import Comparison, Export, Output
 from framework_workers.spec import DTYPES
 from framework_workers.transport.cuda_driver import CudaError, Driver
-
-_TRIM_FROM = 256 << 20
-"""After a case of this size, the framework's cache of freed memory is given back too."""
 
 
 @dataclass(slots=True)
@@ -35,7 +34,8 @@ class _Held:
 class DeviceResults:
     def __init__(self, backend: DeviceBackend, driver: Driver) -> None:
         self.backend, self.driver = backend, driver
-        self.metrics = DeviceMetrics(backend, backend.dlpack_device, driver.read)
+        self.metrics = DeviceMetrics(backend, driver)
+        self.memory = DeviceMemory(backend, driver.card_bytes)
         self._keys = itertools.count(os.getpid() << 32)  # A dead worker's keys mean nothing to the next.
         self._held: dict[int, _Held] = {}
         self._opened: dict[str, int] = {}
@@ -68,7 +68,18 @@ class DeviceResults:
         held = self._find(key)
         self.driver.read(into.ctypes.data, held.pointer, held.size)
 
-    def span(self, output: Output, export: Export | None) -> Span:
+    def compare(
+        self, how: str, operands: list[tuple[Output, Export | None]], limits: list[float]
+    ) -> Comparison:
+        """`how` is `measure` or `locate`. An operand without an export is one that this worker holds."""
+        chunks, spans = self.metrics.chunks, [self._span(*operand) for operand in operands]
+        chunks.copied_on_import = False
+        found = getattr(self.metrics, how)(*spans, *limits)
+        return Comparison(
+            found, not all(map(is_aligned, spans)), chunks.copied_on_import, chunks.unfused_because
+        )
+
+    def _span(self, output: Output, export: Export | None) -> Span:
         if export is None:
             pointer = self._find(output.key).pointer
         elif export.uuid != self.driver.uuid:
@@ -85,9 +96,16 @@ class DeviceResults:
             self.driver.close(self._opened.popitem()[1])
 
     def release(self) -> None:
-        size = sum(held.size for held in self._held.values())
+        self.metrics.chunks.release()
         while self._held:
             if (copy := self._held.popitem()[1].copy) is not None:
                 self.driver.free(copy)
-        if size >= _TRIM_FROM:
-            self.backend.trim()
+        self.memory.give_back()
+
+    def is_healthy(self) -> bool:
+        """False after a sticky error, which fails every later call in this process."""
+        try:
+            self.driver.synchronize()
+        except CudaError:
+            return False
+        return True

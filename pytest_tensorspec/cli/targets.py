@@ -46,7 +46,7 @@ def doctor(specs: Specs = None) -> None:
 
     Between targets on a GPU, it also tries a real round trip through CUDA IPC.
     """
-    settings = load_settings()
+    settings = load_settings(require_device_compare=True)  # Or the small probe would not go through IPC.
     targets = _targets(specs, settings)
     with contextlib.closing(Runner(settings, tell)) as runner:
         working = [target for target in targets if _examine(runner, target)]

@@ -28,7 +28,9 @@ def judge_case(bench: Bench, criteria: Criteria, *, asks_for_nan: bool = False) 
     replies = {side: bench.run(side) for side in SIDES if side in bench.names}
     failures = {side: reply.failure for side, reply in replies.items() if reply.failure}
     fatal = any(failure.kind in ("crash", "timeout") for failure in failures.values())
-    if fatal or any(failure.stage == "forward" for failure in failures.values()) or REFERENCE not in replies:
+    # A backward pass that spoils the device takes the outputs with it.
+    without_outputs = any(not replies[side].outputs for side in failures)
+    if fatal or without_outputs or REFERENCE not in replies:
         return (
             _of_failures(bench, failures, len(replies))
             if failures

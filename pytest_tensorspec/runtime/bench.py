@@ -19,6 +19,9 @@ from pytest_tensorspec.runtime.worker import Request, Worker
 
 
 class CaseBench(HostMeasurements):
+    copy_up_to = 0
+    """Results on a GPU of at most this many elements come straight to the host."""
+
     def __init__(
         self,
         case: Case,
@@ -72,6 +75,7 @@ class CaseBench(HostMeasurements):
                     "offset": offset,
                     "study": study,
                     "options": options,
+                    "copy_up_to": self.copy_up_to,
                 },
             )
         )

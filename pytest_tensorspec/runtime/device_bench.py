@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from framework_workers.datagen.storage import storage_of
 from framework_workers.device_metrics import can_measure
-from framework_workers.messages import Export, Failure, Output, Reply
+from framework_workers.messages import Comparison, Export, Failure, Output, Reply
 from framework_workers.metrics import Location, Metrics, Stored
 from framework_workers.spec import DTYPES
 from pytest_tensorspec.judge.verdicts import Outcome, Verdict
@@ -15,8 +16,10 @@ from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.settings import Settings
 from pytest_tensorspec.runtime.worker import Worker
 
-ZERO_COPY, DEVICE_COPY, HOST = ROUTES = ("zero-copy", "device-copy", "host")
-"""Best first. A case's route is the worst that any of its tensors took."""
+SMALL_COPY, ZERO_COPY, DEVICE_COPY, HOST = ROUTES = ("small-copy", "zero-copy", "device-copy", "host")
+"""Cheapest first. A case's route is the dearest that any of its tensors took."""
+SMALL = 1 << 18
+"""Elements. Copying so few to the host costs less than opening a handle, let alone compiling a kernel."""
 _NO_ROUTE, _LOST = NOT_COMPARED = ("no route on the GPU", "while comparing on the GPU")
 """The causes of verdicts whose results could not be brought together."""
 
@@ -41,6 +44,7 @@ class DeviceBench(CaseBench):
     def __init__(self, *arguments: Any, settings: Settings) -> None:
         super().__init__(*arguments)
         self.settings = settings
+        self.copy_up_to = 0 if settings.require_device_compare else SMALL
         self._route: tuple[str, str] | None = None
         self._exports: dict[int, Export] = {}
         self._fetched: dict[int, Stored] = {}
@@ -61,9 +65,13 @@ class DeviceBench(CaseBench):
         try:
             if any("gpu" not in self.owner(each).info for each in (a, b)):
                 raise _NoIpc("the sides are on different devices")
-            if a.key < 0 or b.key < 0:  # Python numbers, empty tensors and views' results were never there.
+            if self.owner(a).info["gpu"] != self.owner(b).info["gpu"]:
+                raise _NoIpc("the sides are on different GPUs")
+            if a.key < 0 or b.key < 0:  # Small tensors, Python numbers and views' results are on the host.
                 if self.op.view:
                     self._took(HOST, "the op has several right answers, and its view is computed on the host")
+                elif 0 < math.prod(a.shape) <= self.copy_up_to:
+                    self._took(SMALL_COPY, f"results of up to {SMALL} elements are compared on the host")
                 return None
             comparer = self._comparer(a, b)
             operands = [
@@ -71,7 +79,7 @@ class DeviceBench(CaseBench):
             ]
             if comparer not in self._importers:
                 self._importers.append(comparer)
-            figures = self._ask(comparer, "compare", how=how, operands=operands, limits=list(limits)).figures
+            reply = self._ask(comparer, "compare", how=how, operands=operands, limits=list(limits))
         except _NoIpc as reason:
             if self.settings.require_device_compare:
                 message = f"comparing on the GPU is required, but {reason}"
@@ -80,22 +88,14 @@ class DeviceBench(CaseBench):
                 ) from None
             self._took(HOST, str(reason))
             return None
-        if copied := [_name(self.owner(each)) for each, export in operands if export and export.copied]:
-            self._took(
-                DEVICE_COPY,
-                f"{copied[0]}'s allocator cannot export its memory; {_name(comparer)} compared a copy",
-            )
-        elif figures["copied"]:
-            self._took(DEVICE_COPY, f"{_name(comparer)} copied the memory when it imported it")
-        else:
-            self._took(ZERO_COPY, f"{_name(comparer)} compared in place")
-        return figures["found"]
+        comparison = reply.figures["comparison"]
+        copied = [_name(self.owner(each)) for each, export in operands if export and export.copied]
+        self._took(*_route_of(comparison, _name(comparer), copied))
+        return comparison.found
 
     def _comparer(self, a: Output, b: Output) -> Worker:
         """The worker that needs the fewest copies, and among those the first by priority."""
         first, second = self.owner(a), self.owner(b)
-        if first.info["gpu"] != second.info["gpu"]:
-            raise _NoIpc("the sides are on different GPUs")
         if unusable := [each.stored_as for each in (a, b) if not can_measure(DTYPES[each.stored_as])]:
             raise _NoIpc(f"the frameworks have no arithmetic on {unusable[0]}")
         able = [worker for worker in (second, first) if worker.info["gpu_compare"]]
@@ -103,12 +103,14 @@ class DeviceBench(CaseBench):
             raise _NoIpc("neither side's backend can compare on a GPU")
         priority = [*self.settings.compare_priority, None]
 
-        def cost(worker: Worker) -> tuple[int, int]:
+        def cost(worker: Worker) -> tuple[int, bool, int]:
             target = worker.supervisor.target
             copies = sum(not each.exportable for each in (a, b) if self.owner(each) is not worker)
-            return copies, next(
+            rank = next(
                 at for at, name in enumerate(priority) if name in (target.name, target.framework, None)
             )
+            # A compiled target empties its compiler's cache for each case, and our kernels with it.
+            return copies, target.mode == "compiled", rank
 
         return min(able, key=cost)
 
@@ -150,6 +152,21 @@ class DeviceBench(CaseBench):
             for worker in workers:
                 if worker.is_running and worker.ask(action, self.case_id).failure and worker.is_running:
                     worker.restart()
+
+
+def _route_of(comparison: Comparison, comparer: str, copying_exporters: list[str]) -> tuple[str, str]:
+    route = DEVICE_COPY
+    if copying_exporters:
+        reason = f"{copying_exporters[0]}'s allocator cannot export its memory; {comparer} compared a copy"
+    elif comparison.copied_on_import:
+        reason = f"{comparer} copied the memory when it imported it"
+    elif comparison.realigned:
+        reason = f"a result is a view at an unaligned address; {comparer} compared a copy"
+    else:
+        route, reason = ZERO_COPY, f"{comparer} compared in place"
+    if comparison.unfused_because:
+        reason += f", slowly and op by op, because {comparison.unfused_because}"
+    return route, reason
 
 
 def _lost(worker: Worker, failure: Failure) -> Verdict:

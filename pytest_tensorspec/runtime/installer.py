@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from framework_workers.spec import TensorspecError
+
 Progress = Callable[[str], object]
 
 _FOR_UV = {
@@ -35,12 +37,16 @@ def pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
         Path(environ.get("XDG_CONFIG_HOME", home / ".config")) / "pip" / "pip.conf",
     ]
     named = environ.get("PIP_CONFIG_FILE")
+    if named and os.path.exists(named):  # It takes the place of the user's own files.
+        own = []
     files = [*shared, Path("/etc/pip.conf"), *own, Path(sys.prefix) / "pip.conf", *filter(None, [named])]
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read([] if named == os.devnull else files)
-    except (configparser.Error, UnicodeError):
-        parser.clear()  # pip reports that file itself.
+    except (configparser.Error, UnicodeError) as error:
+        raise TensorspecError(
+            f"pip's settings say where packages come from, and cannot be read: {error}"
+        ) from None
     pairs = [
         pair
         for section in ("global", "install")

@@ -38,6 +38,11 @@ def bytes_needed(case: Case, op: Op, *, on_host: bool) -> int:
     return size * _COPIES[any(spec.need_grad for spec in tensors)]
 
 
+def least_on_the_card(case: Case) -> int:
+    """What one side cannot do without. It is never too high, since a case above the card's size is skipped."""
+    return sum(spec.nbytes * (2 if spec.need_grad else 1) for spec in case.tensors)
+
+
 def in_words(size: int) -> str:
     if size >= 1 << 70:
         return "more than any machine has"

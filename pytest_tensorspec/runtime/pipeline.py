@@ -11,7 +11,7 @@ from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.entry import Op
-from pytest_tensorspec.judge.bench import ARBITER
+from pytest_tensorspec.judge.bench import ARBITER, SIDES
 from pytest_tensorspec.judge.verdicts import Outcome, Verdict
 from pytest_tensorspec.runtime import memory
 from pytest_tensorspec.runtime.bench import CaseBench
@@ -19,7 +19,7 @@ from pytest_tensorspec.runtime.device_bench import DeviceBench
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.pool import Pool
 from pytest_tensorspec.runtime.settings import Settings
-from pytest_tensorspec.runtime.worker import ARENAS
+from pytest_tensorspec.runtime.worker import ARENAS, Worker
 
 AHEAD = ARENAS - 1
 _BURST = 4
@@ -128,6 +128,9 @@ class Pipeline:
         }
         self._turn = (self._turn + 1) % ARENAS
         workers = self.pool.workers(job.sides)
+        if job.sides.use_gpu and (verdict := _too_large_for_a_card(started.case, workers)):
+            started.verdict = verdict
+            return
         bench = partial(DeviceBench, settings=self.settings) if job.sides.use_gpu else CaseBench
         started.bench = bench(
             started.case, job.entry.id, op, self.settings.seed, targets, workers, self._turn
@@ -138,3 +141,18 @@ class Pipeline:
             and started.size > _WORTH_SPARING
             and any(spec.dtype.inexact and spec.dtype.itemsize <= 2 for spec in started.case.tensors)
         )
+
+
+def _too_large_for_a_card(case: Case, workers: dict[str, Worker]) -> Verdict | None:
+    """Said before any data is generated, which for such a case would take minutes."""
+    needed = memory.least_on_the_card(case)
+    for side in filter(workers.__contains__, SIDES):
+        workers[side].connect()
+        card = workers[side].info.get("gpu_bytes")
+        if card is not None and needed > card:
+            reason = (
+                f"its inputs and their gradients alone take {memory.in_words(needed)}, "
+                f"and {workers[side].supervisor.target.name}'s card has {memory.in_words(card)}"
+            )
+            return Verdict(Outcome.UNSUPPORTED, reason, cause="out of memory", side=side)
+    return None

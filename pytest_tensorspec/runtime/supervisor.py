@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import framework_workers.launch
-from framework_workers.messages import Channel
+from framework_workers.messages import Channel, Failure
 from framework_workers.transport.arena import nameless_file
 from pytest_tensorspec.runtime.environments import Interpreter, StartupError
 from pytest_tensorspec.runtime.settings import Settings
@@ -64,6 +64,20 @@ class Supervisor:
             )
         return StartupError(
             f"cannot start {target.label} with {self.interpreter.path}: {cause.strip()}\n{remedy}"
+        )
+
+    def cannot_drive(self, version: str, failure: Failure) -> StartupError:
+        label, framework = self.target.label, self.target.framework
+        if failure.kind == "memory":
+            return StartupError(
+                f"cannot start {label}: there is no room for even one tensor: {failure.message}"
+            )
+        return StartupError(
+            f"pytest-tensorspec cannot drive {framework} {version} in {self.interpreter.path}. A call that only "
+            f"passes a tensor through and differentiates that failed, so no case has run on {label}:\n"
+            f"{failure.detail}{failure.message}\n"
+            f"This is no verdict on {framework}. Unless that build is broken, the fault is pytest-tensorspec's: "
+            "upgrade it, or use a version that its manual lists as tested."
         )
 
     def fork(self, descriptors: Sequence[int]) -> None:

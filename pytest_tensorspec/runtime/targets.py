@@ -59,6 +59,10 @@ class Target:
         return ",".join([self.name, *(f"{key}={value}" for key, value, default in parts if value != default)])
 
     @property
+    def has_our_backend(self) -> bool:
+        return self.backend is None and self.framework in BACKENDS
+
+    @property
     def spec(self) -> str:
         """A SPEC that gives this target again."""
         staged = None if self.staged is None else str(self.staged).lower()

@@ -58,7 +58,10 @@ class Worker:
             try:
                 with theirs:
                     self.supervisor.fork([theirs.fileno(), *(arena.descriptor for arena in self.arenas)])
-                self.info = channel.receive()
+                info = channel.receive()
+                if not self.info and self.supervisor.target.has_our_backend:
+                    self._rehearse(channel, info)
+                self.info = info
                 ours.settimeout(self.timeout)
             except (EOFError, OSError):
                 status, output = self._end()
@@ -69,6 +72,13 @@ class Worker:
                 channel.close()
                 raise
         return self._channel
+
+    def _rehearse(self, channel: Channel, info: dict[str, Any]) -> None:
+        """Stop the run once where our own code does not fit this build, and not case by case."""
+        channel.send(("rehearse", {}))
+        if failure := channel.receive().failure:
+            self._end()
+            raise self.supervisor.cannot_drive(info["version"], failure)
 
     def submit(self, request: Request) -> Request:
         self._send(request)

@@ -19,21 +19,28 @@ BENCHMARKS = {
     "restart": "running.restart",
     "jax": "running.jax_shapes",
     "host": "comparing.on_the_host",
-    "gpu": "comparing.on_the_gpu",
+    "kernels": "comparing.counted_on_the_cpu",
+    "gpu": "hardware.comparing",
+    "hardware": "hardware.whole_report",
     "pack": "storing.packing",
     "huge": "storing.ten_million",
 }
 SUITE = Path(__file__).parents[2] / "cases" / "paddle_vs_torch.tscase"
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default all")
+parser.add_argument(
+    "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default all but hardware"
+)
 parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` runs")
 parser.add_argument("--breadth", type=Path, default=SUITE, help="what `verdict` plants faults in")
 parser.add_argument(
     "--corpus", type=Path, help="traced lines for `pack` and `huge`; by default, made-up ones"
 )
+parser.add_argument(
+    "--stand-in", action="store_true", help="rehearse `gpu` and `hardware` on the stand-in, at small sizes"
+)
 options = parser.parse_args()
-for name in options.names or BENCHMARKS:
+for name in options.names or [each for each in BENCHMARKS if each != "hardware"]:
     if name not in BENCHMARKS:
         parser.error(f"there is no benchmark {name!r}")
     module, function = BENCHMARKS[name].split(".")

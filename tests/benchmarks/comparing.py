@@ -1,12 +1,11 @@
 """What comparing two large tensors costs."""
 
-import time
+import json
 import tracemalloc
 
 import numpy as np
 from measuring import best
 from support import Lab
-from support.gpu import GPU_PYPROJECT, why_no_gpu
 
 from framework_workers import metrics
 from pytest_tensorspec.runtime.arrays import stored
@@ -28,30 +27,23 @@ def on_the_host(options, folder):
     )
 
 
-def on_the_gpu(options, folder):
-    if reason := why_no_gpu():
-        print(f"not run: {reason}")
-        return
-    lab = Lab(folder, GPU_PYPROJECT)
-
-    def measure(bench):
-        (a,), (b,) = (bench.run(side).outputs for side in ("target", "reference"))
-        print(f"  through IPC: {best(lambda: bench.measure(a, b, 1e-6)) * 1e3:.1f} ms")
-        start = time.perf_counter()
-        metrics.measure(bench.stored(a), bench.stored(b), 1e-6)
-        print(f"  through the host: {(time.perf_counter() - start) * 1e3:.0f} ms")
-
-    for gigabytes in (1, 4, 16):
-        size = gigabytes << 28
-        if 2.2 * (gigabytes << 30) > lab.values("own_memory()", "cuda_torch")["out"][1]:
-            break
-        reading, theirs, copying = lab.values(f"seconds_on_the_card({size})", "cuda_torch")["out"]
-        print(
-            f"2 x {gigabytes} GB: one read {reading * 1e3:.1f} ms; a copy moves {2 * gigabytes / copying:.0f} GB/s"
-        )
-        print(f"  torch.testing.assert_close: {theirs * 1e3:.0f} ms (nan: out of memory)")
-        verdict = lab.judge(f"filled({size})", "spoilt", "cuda_torch", inspect=measure)
-        print(
-            f"  {verdict.outcome}, {verdict.route}; the comparer's peak beyond its tensor: {lab.values('peak_memory()', 'cuda_torch')['out'] / 2**20 - gigabytes * 1024:.0f} MB"
-        )
+def counted_on_the_cpu(options, folder):
+    """The device's kernels, compiled for the CPU: what they cost in launches, traffic and compilations."""
+    lab, counts = Lab(folder), [(1 << power) + extra for power in (10, 14, 18, 22, 26) for extra in (0, 1001)]
+    for framework in ("torch", "jax"):
+        for dtype in ("float32", "bfloat16"):
+            print(
+                f"{framework}, {dtype}: launches, reads of both tensors, compilations, and the first call's seconds"
+            )
+            printed = lab.values(
+                f"device_costs({framework!r}, {dtype!r}, {counts})", f"{framework},staged=false"
+            )
+            for row in json.loads(bytes(printed["out"])):
+                cells = (
+                    "{how} {launches:3} {reads:7.2f} {compilations} {first_seconds:6.2f}".format(
+                        how=how, **row[how]
+                    )
+                    for how in ("measure", "locate")
+                )
+                print(f"  {row['count']:>9}  " + "   ".join(cells), flush=True)
     lab.close()

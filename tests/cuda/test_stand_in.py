@@ -1,88 +1,16 @@
 """The real binding and the real export, open, compare and close, against a stand-in for libcuda."""
 
-import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from support import FRAMEWORKS, PYPROJECT, Lab, is_running, tensorspec
+from support import tensorspec
 
-SOFTMAX = "nn.softmax(Tensor.float32((33, 7)).state(need_grad=True))"
-TARGETS = {
-    **{f"gpu_{framework}": (framework, {}) for framework in FRAMEWORKS},
-    "pooled": ("torch", {"STAND_IN_POOLED": 1}),
-    "pooled_and_full": ("torch", {"STAND_IN_POOLED": 1, "STAND_IN_FULL": 1, "STAND_IN_CANNOT_COMPARE": 1}),
-    "no_ipc": ("torch", {"STAND_IN_NO_IPC": 1}),
-    "trapped": ("torch", {"STAND_IN_TRAPS": 1}),
-}
-
-
-class StandIn:
-    def __init__(self, folder):
-        self.folder = folder
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", Path(__file__).with_name("stand_in.c")],
-            check=True,
-        )
-        self.env = {"LD_LIBRARY_PATH": str(folder), "STAND_IN_DIR": str(folder), "STAND_IN_GPUS": "2"}
-        self.pyproject = PYPROJECT
-        for name, (framework, more) in TARGETS.items():
-            env = ", ".join(
-                f"{key} = {json.dumps(value)}"
-                for key, value in {**self.env, "STAND_IN_FRAMEWORK": framework, **more}.items()
-            )
-            self.pyproject += (
-                f'[tool.tensorspec.targets.{name}]\nframework = "{framework}"\ndevice = "cuda"\n'
-            )
-            self.pyproject += f'backend = "on_stand_in:StandInBackend"\nenv = {{ {env} }}\npython = "{folder}/{framework}"\n'
-
-    def lines(self, name):
-        path = self.folder / name
-        return path.read_text().splitlines() if path.exists() else []
-
-    def live_allocations(self):
-        return [
-            file.name for file in self.folder.glob("memory-*") if is_running(int(file.name.split("-")[1]))
-        ]
-
-    def open_handles(self):
-        return [
-            line
-            for line in Path("/proc/locks").read_text().splitlines()
-            if "FLOCK" in line and " READ " in line and self._maps(line.split()[4])
-        ]
-
-    def _maps(self, pid):
-        return is_running(pid) and str(self.folder / "memory-") in Path(f"/proc/{pid}/maps").read_text()
-
-
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory, lab):
-    made = StandIn(tmp_path_factory.mktemp("driver"))
-    for framework in FRAMEWORKS:
-        (made.folder / framework).symlink_to(Path(lab.python(framework)).parents[1])
-    return made
-
-
-@pytest.fixture(scope="module")
-def gpus(stand_in):
-    made = Lab(stand_in.folder, stand_in.pyproject)
-    yield made
-    made.close()
-
-
-@pytest.fixture(autouse=True)
-def keeps_the_rules(stand_in):
-    for name in ("violations", "calls"):
-        (stand_in.folder / name).unlink(missing_ok=True)
-    yield
-    assert (stand_in.lines("violations"), stand_in.live_allocations(), stand_in.open_handles()) == (
-        [],
-        [],
-        [],
-    )
+pytestmark = pytest.mark.usefixtures("keeps_the_rules")
+SOFTMAX = "nn.softmax(Tensor.float32((600, 500)).state(need_grad=True))"
+"""Too large to be copied to the host."""
+TALL = "Tensor.float64((6, 3)).stats(diagonally_dominant=True)"
 
 
 @pytest.mark.parametrize(
@@ -121,10 +49,92 @@ def test_the_stand_in_enforces_the_drivers_rules(stand_in, code, rule):
 )
 def test_results_are_compared_in_place_by_priority(gpus, stand_in, target, reference, comparer):
     verdict = gpus.judge(SOFTMAX, target, reference)
-    assert (verdict.outcome, verdict.route) == ("passed", ("zero-copy", f"{comparer} compared in place"))
+    reason = f"{comparer} compared in place"
+    if comparer == "gpu_paddle":
+        reason += ", slowly and op by op, because its backend has no compiler"
+    assert (verdict.outcome, verdict.route) == ("passed", ("zero-copy", reason))
     calls = stand_in.lines("calls")
     assert calls.count("cuIpcOpenMemHandle_v2") == calls.count("cuIpcCloseMemHandle") == 1
-    assert not any(call.startswith("cuMemcpy") for call in calls)
+    assert "cuMemcpyDtoH_v2" not in calls
+
+
+def test_small_results_cost_one_copy_and_no_handle_unless_that_is_forbidden(gpus, stand_in):
+    text = "nn.softmax(Tensor.float32((512, 512)).state(need_grad=True))"
+    verdict = gpus.judge(text, "gpu_jax", "gpu_torch")
+    assert (verdict.outcome, verdict.route[0]) == ("passed", "small-copy")
+    assert set(stand_in.lines("calls")) <= {"cuCtxSynchronize"}
+    assert gpus.judge("abs(Tensor.float32((19,)))", "trapped", "gpu_torch").outcome == "mismatch"
+    assert gpus.judge(text, "gpu_jax", "gpu_torch", require_device_compare=True).route[0] == "zero-copy"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "chunk(Tensor.float32((3, 7)), 3)",
+        "unstack(Tensor.bfloat16((3, 1001)))",
+        "Tensor.__getitem__(Tensor.int8((5, 3)), 1)",
+        "Tensor.__getitem__(Tensor.complex64((300001,)), slice(1, None, None))",
+    ],
+)
+def test_jax_imports_views_at_unaligned_offsets(gpus, text):
+    verdict = gpus.judge(text, "pooled_jax", "gpu_torch", require_device_compare=True)
+    reason = "a result is a view at an unaligned address; pooled_jax compared a copy"
+    assert (verdict.outcome, verdict.route) == ("passed", ("device-copy", reason))
+
+
+@pytest.mark.parametrize("columns", [1, 53, 13_799])
+def test_jax_locates_errors_at_awkward_lengths(gpus, columns):
+    text = f"abs(Tensor.float32((19, {columns})).stats(min=1.0))"
+    verdict = gpus.judge(text, "trapped", "pooled_jax", require_device_compare=True)
+    assert (verdict.outcome, verdict.route[1]) == ("mismatch", "pooled_jax compared in place")
+    assert verdict.tensors[0].location == gpus.judge(text, "trapped", "jax").tensors[0].location
+    assert verdict.tensors[0].location.count == 19 * columns
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        (f"linalg.lstsq({TALL}, Tensor.float64((6, 2)))", "passed"),
+        (f"linalg.lstsq({TALL}, Tensor.float64((6, 2)), driver='gels')", "passed"),
+        (f"linalg.lstsq({TALL}, Tensor.float64((6, 2)), driver='gelsd')", "unsupported"),
+        ("tensor_split(Tensor.float32((7,)), Tensor.int64((2,)).values([2, 5]))", "passed"),
+    ],
+)
+def test_mappings_keep_to_what_torch_allows_on_cuda(gpus, text, outcome):
+    verdict = gpus.judge(text, "gpu_jax", "gpu_torch")
+    assert verdict.outcome == outcome, verdict.reason
+
+
+def test_a_compiler_that_fails_is_named_and_the_verdict_stands(gpus):
+    verdict = gpus.judge("abs(Tensor.float32((19, 20000)))", "trapped", "no_compiler")
+    assert (verdict.outcome, verdict.route[0]) == ("mismatch", "zero-copy")
+    assert (
+        "no_compiler compared in place, slowly and op by op, because its compiler raised" in verdict.route[1]
+    )
+
+
+def test_a_comparer_that_miscompiles_our_kernel_passes_nothing(gpus):
+    verdict = gpus.judge("abs(Tensor.float32((19, 20000)))", "trapped", "blind")
+    assert (verdict.outcome, verdict.route[0]) == ("mismatch", "host")
+    assert "figures for a known float32 pair are wrong" in verdict.route[1]
+
+
+def test_a_compiled_target_leaves_comparing_to_the_other_side(gpus):
+    assert gpus.judge(SOFTMAX, "gpu_torch", "gpu_jax,mode=compiled", compare_priority=("jax",)).route[1] == (
+        "gpu_torch compared in place"
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"require_device_compare": True}])
+def test_a_sticky_error_in_the_backward_pass_is_labelled_so_and_costs_one_case(gpus, options):
+    verdict = gpus.judge(
+        "abs(Tensor.float32((29,)).state(need_grad=True))", "trapped", "gpu_torch", **options
+    )
+    assert (verdict.outcome, verdict.side) == ("error", "target")
+    assert verdict.reason.startswith(
+        "trapped raised in the backward pass: RuntimeError: CUDA error: an illegal"
+    )
+    assert gpus.judge(SOFTMAX, "trapped", "gpu_torch").passed
 
 
 def test_the_priority_can_be_configured(gpus):
@@ -142,7 +152,10 @@ def test_memory_that_cannot_be_exported_makes_its_side_the_importer(gpus):
 
 
 def test_one_copy_on_the_device_where_neither_side_can_export(gpus, stand_in):
-    verdict = gpus.judge(SOFTMAX, "pooled", "pooled")
+    text = "nn.softmax(Tensor.float32((1024, 512)).state(need_grad=True))"  # Whole chunks, so none is padded.
+    gpus.judge(text, "pooled", "pooled")  # The first comparison also measures a known pair.
+    (stand_in.folder / "calls").unlink()
+    verdict = gpus.judge(text, "pooled", "pooled")
     assert (verdict.outcome, verdict.route[0]) == ("passed", "device-copy")
     assert [call for call in stand_in.lines("calls") if call.startswith("cuMemcpy")] == [
         "cuMemcpyDtoD_v2"
@@ -191,13 +204,17 @@ def test_the_verdict_is_the_hosts(gpus, text):
 
 
 def test_a_mismatch_is_found_without_leaving_the_device(gpus, stand_in):
-    verdict = gpus.judge("abs(Tensor.float32((19, 100)))", "trapped", "gpu_torch")
+    verdict = gpus.judge(
+        "abs(Tensor.float32((19, 100)))", "trapped", "gpu_torch", require_device_compare=True
+    )
     assert (verdict.outcome, verdict.route[0], verdict.tensors[0].location.count) == (
         "mismatch",
         "zero-copy",
         pytest.approx(1900, abs=30),
     )
-    assert stand_in.lines("calls").count("cuMemcpyDtoH_v2") == 2  # The worst element's two values.
+    assert (
+        stand_in.lines("calls").count("cuMemcpyDtoH_v2") == 4
+    )  # The worst element's row, and its two values.
 
 
 @pytest.mark.parametrize(("rows", "outcome"), [(13, "crash"), (17, "timeout"), (23, "unsupported")])
@@ -205,7 +222,9 @@ def test_an_importer_that_fails_with_a_handle_open_leaks_nothing(gpus, stand_in,
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped").passed
     worker = gpus.runner.pool.worker(gpus.settings.target("trapped"))
     worker.connect().socket.settimeout(10)
-    verdict = gpus.judge(f"abs(Tensor.float32(({rows},)))", "gpu_torch", "trapped")
+    verdict = gpus.judge(
+        f"abs(Tensor.float32(({rows},)))", "gpu_torch", "trapped", require_device_compare=True
+    )
     assert (verdict.outcome, verdict.culprit) == (outcome, None)
     assert (stand_in.live_allocations(), stand_in.open_handles()) == ([], [])
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped").route[0] == "zero-copy"
@@ -228,7 +247,7 @@ def test_xdist_workers_spread_over_the_gpus(run, project, stand_in):
         "--tscase-target=gpu_torch", "--tscase-reference=gpu_torch,device=cuda:1", "-n", "2", lines=lines
     )
     assert finished.outcomes == ["passed"] * 8
-    assert {record["route"] for record in finished.records} == {"zero-copy", "host"}
+    assert {record["route"] for record in finished.records} == {"small-copy", "host"}
 
 
 def test_doctor_tries_a_round_trip(stand_in):

@@ -12,7 +12,7 @@ from support import PYPROJECT, tensorspec
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.runtime.environments import find_interpreter
-from pytest_tensorspec.runtime.installer import uv_settings
+from pytest_tensorspec.runtime.installer import pip_settings, uv_settings
 from pytest_tensorspec.runtime.settings import load_settings
 
 LINES = [f"abs(Tensor.float32(({n},)))" for n in range(2, 8)]
@@ -167,3 +167,23 @@ def test_bad_configuration_names_its_cause(tmp_path, text, message):
     (tmp_path / "pyproject.toml").write_text(text)
     with pytest.raises(ConfigError, match=message):
         load_settings([tmp_path])
+
+
+@pytest.mark.parametrize("named_file_exists", [True, False])
+def test_a_named_pip_file_takes_the_place_of_the_users_own(tmp_path, named_file_exists):
+    own = tmp_path / ".config" / "pip" / "pip.conf"
+    own.parent.mkdir(parents=True)
+    own.write_text("[global]\nindex-url = https://own.invalid/simple\n")
+    if named_file_exists:
+        (tmp_path / "named.conf").write_text("[global]\ntimeout = 7\n")
+    settings = pip_settings({"HOME": str(tmp_path), "PIP_CONFIG_FILE": str(tmp_path / "named.conf")})
+    assert (settings.get("index-url") == "https://own.invalid/simple") is not named_file_exists
+    assert (settings.get("timeout") == "7") is named_file_exists
+
+
+def test_unreadable_pip_settings_stop_the_build_and_do_not_fall_back_to_the_default_index(
+    own_packages, project
+):
+    (project.path / "pip.conf").write_text("no-index = true\n")
+    finished = tensorspec("setup", "own")
+    assert (finished.returncode, "pip.conf" in finished.stderr) == (2, True)

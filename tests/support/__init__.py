@@ -32,6 +32,7 @@ FAULTS = (
 
 PYPROJECT = f"""
 [tool.tensorspec]
+timeout = 600
 catalog = [{json.dumps(str(HERE / "ops.toml"))}]
 adapters = [{json.dumps(str(ADAPTERS))}, {json.dumps(str(ROOT / "examples" / "numpy_backend"))}]
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +25,7 @@ _NEEDS_VALUES = (
     jax.errors.TracerIntegerConversionError,
 )
 _QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+"""XLA's own options, which come and go between releases. They only save time."""
 _CASES_PER_CACHE = 200
 """Every new shape leaves an executable behind, so the caches are emptied this often."""
 
@@ -40,7 +43,8 @@ class JaxBackend(DeviceBackend):
         device: Device = settings["device"]
         if device.kind == "cpu":
             jax.config.update("jax_platforms", "cpu")
-            jax.config.update("jax_cpu_enable_async_dispatch", False)
+            with contextlib.suppress(AttributeError):  # It only saves time, so a build may lack it.
+                jax.config.update("jax_cpu_enable_async_dispatch", False)
         try:
             self.device = self.place(device)
         except (RuntimeError, IndexError) as error:
@@ -49,7 +53,8 @@ class JaxBackend(DeviceBackend):
         self.dlpack_device = device.__dlpack_device__()
         compiled = settings["mode"] == "compiled"
         self.staged, self.must_stage = compiled or settings["staged"], compiled
-        self.options = _QUICK_COMPILE if self.staged and not compiled and device.kind == "cpu" else {}
+        compiles_quickly = self.staged and not compiled and device.kind == "cpu"
+        self.options = _accepted(_QUICK_COMPILE) if compiles_quickly else {}
         self._calls = 0
 
     def describe(self) -> dict[str, Any]:
@@ -132,7 +137,30 @@ class JaxBackend(DeviceBackend):
         return jnp.from_dlpack(memory)
 
     def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return jax.jit(function)
+        executables = []
+
+        def fused(*tensors: Any) -> Any:
+            if not executables:  # Compiled ahead of time, it outlives `jax.clear_caches`.
+                executables.append(jax.jit(function).lower(*tensors).compile())
+            return executables[0](*tensors)
+
+        return fused
+
+    def reduce_rows(self, maxima: list[Any], sums: list[Any]) -> tuple[list[Any], list[Any]]:
+        """As one reduction with many results, since XLA might read the tensors again for each separate one."""
+        operations = [jax.lax.max] * len(maxima) + [jax.lax.add] * len(sums)
+        starts = [np.float64(-math.inf)] * len(maxima) + [np.float64(0)] * len(sums)
+
+        def combined(left: list[Any], right: list[Any]) -> list[Any]:
+            return [operation(x, y) for operation, x, y in zip(operations, left, right, strict=True)]
+
+        reduced = jax.lax.reduce([*maxima, *sums], starts, combined, (1,))
+        return reduced[: len(maxima)], reduced[len(maxima) :]
+
+    def reserved_bytes(self) -> int | None:
+        """An allocator that does not give its pool's size has kept at least what was once in use."""
+        statistics = self.device.memory_stats() or {}
+        return statistics.get("pool_bytes", statistics.get("peak_bytes_in_use"))
 
     def is_healthy(self) -> bool:
         try:
@@ -146,6 +174,16 @@ class JaxBackend(DeviceBackend):
             return "memory"
         missing = "UNIMPLEMENTED" in str(error) or "Unsupported dtype" in str(error)
         return "unsupported" if missing else super().classify(error)
+
+
+def _accepted(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the compiler's options that this build knows."""
+    accepted = {}
+    for name, value in options.items():
+        with contextlib.suppress(Exception):
+            jax.jit(lambda x: x, compiler_options={name: value}).lower(np.float32(0)).compile()
+            accepted[name] = value
+    return accepted
 
 
 def _conjugated(nest: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.util
 import re
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,8 @@ _NOT_AN_OPERATION = re.compile(
 def operations() -> dict[str, Callable[..., Any]]:
     found = {}
     for prefix in _MODULES:
+        if importlib.util.find_spec(prefix) is None:
+            continue
         for name, function in vars(importlib.import_module(prefix)).items():
             if _NOT_AN_OPERATION.fullmatch(name) or not callable(function) or isinstance(function, type):
                 continue

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from framework_workers.backends import DeviceBackend, Pullback, interleaved
+from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback, interleaved
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
@@ -34,16 +34,13 @@ class PaddleBackend(DeviceBackend):
         self.device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
         self.on_gpu, self.dlpack_device = self.device.kind == "cuda", self.device.__dlpack_device__()
-        if self.on_gpu:
-            if (
-                not paddle.is_compiled_with_cuda()
-                or self.device.device_id >= paddle.device.cuda.device_count()
-            ):
-                raise RuntimeError(f"Paddle {paddle.__version__} has no device {self.device} here")
-            paddle.base.core.set_cublas_switch(False)
-            paddle.base.core.set_cudnn_switch(False)
+        gpus = paddle.device.cuda.device_count() if self.on_gpu and paddle.is_compiled_with_cuda() else 0
+        if self.on_gpu and self.device.device_id >= gpus:
+            raise RuntimeError(f"Paddle {paddle.__version__} has no device {self.device} here")
+        self._precision = _use_full_precision() if self.on_gpu else {"tf32": False}
         self._place = paddle.set_device(self.place(self.device))
-        self._dtypes = {name: getattr(paddle, name) for name in DTYPES if not re.match("uint[136]", name)}
+        usable = [name for name in DTYPES if name not in ("uint16", "uint32", "uint64")]
+        self._dtypes = {name: getattr(paddle, name) for name in usable if hasattr(paddle, name)}
         self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
 
     @staticmethod
@@ -52,7 +49,7 @@ class PaddleBackend(DeviceBackend):
 
     def describe(self) -> dict[str, Any]:
         device = paddle.device.cuda.get_device_name(self.device.device_id) if self.on_gpu else "cpu"
-        return {"version": paddle.__version__, "device": device, "tf32": False}
+        return {"version": paddle.__version__, "device": device, **self._precision}
 
     def tensor(
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
@@ -121,8 +118,10 @@ class PaddleBackend(DeviceBackend):
         return tensor if tensor._is_initialized() or 0 in tensor.shape else None
 
     def seed(self, seed: int) -> None:
-        generator = paddle.base.core.default_cpu_generator()
-        paddle.seed(seed) if self.on_gpu else generator.manual_seed(seed)
+        try:  # On the CPU, the public function would also reach for every GPU.
+            paddle.seed(seed) if self.on_gpu else paddle.base.core.default_cpu_generator().manual_seed(seed)
+        except AttributeError:
+            paddle.seed(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
         """The plugin has already held `name` against the catalog's list of Paddle's operations."""
@@ -167,6 +166,9 @@ class PaddleBackend(DeviceBackend):
     def borrow(self, memory: Any) -> Any:
         return paddle.utils.dlpack.from_dlpack(memory.__dlpack__())
 
+    def reserved_bytes(self) -> int | None:
+        return paddle.device.cuda.memory_reserved(self.device.device_id)
+
     def trim(self) -> None:
         paddle.device.cuda.empty_cache()
 
@@ -179,12 +181,34 @@ class PaddleBackend(DeviceBackend):
             return "memory"
         return "unsupported" if _NO_KERNEL.search(str(error)) else super().classify(error)
 
+    def explain(self, error: Exception) -> str:
+        refusal = error.__cause__ if isinstance(error, SystemError) else None
+        if "only 0-dimensional arrays can be converted" not in str(refusal):
+            return ""
+        return (
+            f"numpy {np.__version__} is too new for Paddle {paddle.__version__}: Paddle calls int() on a "
+            "one-element array, which numpy refuses from 2.4 on, so install numpy<2.4 beside it"
+        )
+
     def is_healthy(self) -> bool:
         try:
             self._finish()
         except Exception:
             return False
         return True
+
+
+def _use_full_precision() -> dict[str, bool | str]:
+    """Switch TF32 off, and tell of each shortcut whether it is on. Only a user's flag turns the other on."""
+    shortcuts: dict[str, bool | str] = dict.fromkeys(("tf32", "reduced_precision_reductions"), LEFT_ALONE)
+    with contextlib.suppress(AttributeError):
+        paddle.base.core.set_cublas_switch(False)
+        paddle.base.core.set_cudnn_switch(False)
+        shortcuts["tf32"] = False
+    with contextlib.suppress(ValueError):
+        (is_on,) = paddle.get_flags("FLAGS_gemm_use_half_precision_compute_type").values()
+        shortcuts["reduced_precision_reductions"] = is_on
+    return shortcuts
 
 
 def _to_static(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:

@@ -14,6 +14,7 @@ import torch
 from framework_workers.backends import DeviceBackend, Pullback, allowed, interleaved
 from framework_workers.backends.torch import native
 from framework_workers.backends.torch.namespace import TorchNamespace
+from framework_workers.backends.torch.precision import use_full_precision
 from framework_workers.datagen.storage import is_bits, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
@@ -39,18 +40,21 @@ class TorchBackend(DeviceBackend):
                 raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
             torch.cuda.set_device(self.device)
             torch.set_default_device(self.device)
-            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        self._precision = use_full_precision()
         torch.set_num_threads(settings["threads"])
         self._dtypes = {name: getattr(torch, name) for name in DTYPES if hasattr(torch, name)}
         self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
 
     @staticmethod
     def preload() -> None:
-        importlib.import_module("torch.fx.experimental.symbolic_shapes")  # The first backward pass wants it.
+        with contextlib.suppress(
+            ImportError
+        ):  # The first backward pass wants it, in the builds that have it.
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
     def describe(self) -> dict[str, Any]:
         device = torch.cuda.get_device_name(self.device) if self.on_gpu else "cpu"
-        return {"version": str(torch.__version__), "device": device, "tf32": False}
+        return {"version": str(torch.__version__), "device": device, **self._precision}
 
     def tensor(
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
@@ -153,16 +157,15 @@ class TorchBackend(DeviceBackend):
         return torch.from_dlpack(memory.__dlpack__())
 
     def fuse(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        kernels = [torch.compile(function, dynamic=True)]
+        def kernel(*tensors: Any) -> Any:
+            return function(*tensors)
 
-        def fused(*tensors: Any) -> Any:
-            try:
-                return kernels[0](*tensors)
-            except torch._dynamo.exc.TorchDynamoException:  # Inductor needs Triton and a C compiler.
-                kernels[0] = function
-                return function(*tensors)
+        # Dynamo compiles one code object only so many times, so each kernel gets its own.
+        kernel.__code__ = kernel.__code__.replace()
+        return torch.compile(kernel, dynamic=False, fullgraph=True)
 
-        return fused
+    def reserved_bytes(self) -> int | None:
+        return torch.cuda.memory_reserved(self.device)
 
     def trim(self) -> None:
         torch.cuda.empty_cache()

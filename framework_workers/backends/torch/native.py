@@ -20,10 +20,16 @@ _NOT_AN_OPERATION = re.compile(
 )
 
 
+def _operator_names() -> set[str]:
+    """Only a private function lists them. In a build without it, the overridable functions remain."""
+    list_all = getattr(torch._C, "_dispatch_get_all_op_names", list)
+    return {name.partition("::")[2].partition(".")[0] for name in list_all()}
+
+
 @functools.cache
 def operations() -> dict[str, Callable[..., Any]]:
     overridable = {id(function) for function in torch.overrides.get_testing_overrides()}
-    operators = {name.partition("::")[2].partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
+    operators = _operator_names()
     found = {}
     for prefix in _NAMESPACES:
         namespace = functools.reduce(getattr, prefix.split(".")[1:], torch)

@@ -1,32 +1,31 @@
 """Measures pairs of CPU arrays with the device's metric code and with the host's, inside a worker."""
 
-import ctypes
 import dataclasses
 import json
+from unittest import mock
 
 import numpy as np
+from in_host_memory import HostDriver, cpu_backend, placed, span_of
 
-from framework_workers import device_metrics, metrics
-from framework_workers.backends import load_backend
+from framework_workers import device_chunks, metrics
 from framework_workers.datagen import generate
 from framework_workers.datagen.storage import decode, encode
-from framework_workers.spec import DTYPES, Device, TensorSpec
+from framework_workers.device_kernels import ROW
+from framework_workers.device_metrics import DeviceMetrics
+from framework_workers.spec import DTYPES, TensorSpec
+from framework_workers.spec.dtypes import widened
+
+LENGTHS = (1, 63, 1000, ROW, 2 * ROW + 1, 11 * ROW + 77)
 
 
-def aligned(array):
-    buffer = np.empty(array.nbytes + 64, np.uint8)
-    copy = buffer[-buffer.ctypes.data % 64 :][: array.nbytes].view(array.dtype)
-    copy[:] = array
-    return copy
-
-
-def pairs(dtype):
-    a, b = (generate(TensorSpec.of(dtype, (1024,)), key) for key in "ab")
+def pairs(dtype, length):
+    a, b = (generate(TensorSpec.of(dtype, (length,)), key) for key in "ab")
     yield a, b
     yield a, a
+    yield a, np.concatenate([a[:-1], b[-1:]])
     if dtype.name == "int64":
-        yield np.resize([2**63 - 1, 2**62 + 1], 1024), np.resize([-(2**63), 2**62], 1024)
-    if dtype.inexact:
+        yield np.resize([2**63 - 1, 2**62 + 1], length), np.resize([-(2**63), 2**62], length)
+    if dtype.inexact and length >= 1000:
         x, y = decode(a, dtype).copy(), decode(a, dtype).copy()
         x[[1, 2, 3, 700]], y[[1, 2, 3, 700]] = [np.nan, np.inf, np.inf, 1], [np.nan, np.inf, -np.inf, np.nan]
         yield encode(x, dtype), encode(y, dtype)
@@ -36,22 +35,33 @@ def pairs(dtype):
         yield from ((a * scale, b * scale) for scale in (1e-200, 1e300))
 
 
+def typed_pairs(dtype, with_rerun):
+    for length in LENGTHS:
+        for a, b in pairs(dtype, length):
+            yield (a, dtype), (b, dtype)
+            if with_rerun and widened(dtype) is not dtype:
+                yield (a, dtype), (encode(decode(b, dtype), widened(dtype)), widened(dtype))
+
+
 def both_ways(xp, framework, name, fused):
-    settings = {
-        "backend": f"framework_workers.backends.{framework}:{framework.title()}Backend",
-        "backend_location": None,
-    }
-    backend = load_backend(settings)(
-        {"device": Device.cpu(), "mode": "eager", "amp": None, "threads": 1, "staged": True}
-    )
-    device_metrics.CHUNK = device_metrics.FUSED_CHUNK = 256
-    device_metrics.FUSE_FROM = 0 if fused else 1 << 30
-    on_device, dtype, found = device_metrics.DeviceMetrics(backend, (1, 0), ctypes.memmove), DTYPES[name], []
-    for pair in pairs(dtype):
-        pair = list(map(aligned, pair))
-        spans = [device_metrics.Span(each.ctypes.data, each.size, dtype) for each in pair]
-        stored = [metrics.Stored(each, dtype) for each in pair]
-        measured = on_device.measure(*spans, 0.25), metrics.measure(*stored, 0.25)
-        located = on_device.locate(*spans, 0.25, 0.5), metrics.locate(*stored, 0.25, 0.5)
-        found.append([*map(dataclasses.astuple, measured), *map(repr, located)])
-    return json.dumps({"found": found, "copied": on_device.copied})
+    backend, dtype, found = cpu_backend(framework), DTYPES[name], []
+    if not fused:
+        backend.fuse = lambda function: function
+    on_device = DeviceMetrics(backend, HostDriver())
+    # Inductor takes seconds for each length and pair of dtypes.
+    is_slow = fused and framework == "torch"
+    with mock.patch.object(device_chunks, "LENGTHS", (2 * ROW,) * 2 if is_slow else (8 * ROW, 2 * ROW, ROW)):
+        for number, pair in enumerate(typed_pairs(dtype, with_rerun=not is_slow)):
+            misalignments = [(0, 0), (0, 0), (0, 1), (1, 1), (0, 0)][number % 5]
+            stored = [
+                metrics.Stored(placed(array, elements * array.itemsize), own)
+                for (array, own), elements in zip(pair, misalignments, strict=True)
+            ]
+            spans = [span_of(each.array, each.dtype) for each in stored]
+            measured = on_device.measure(*spans, 0.25), metrics.measure(*stored, 0.25)
+            # With no relative allowance, no element is nearer than the padding.
+            rtol = 0.25 if measured[1].excess else 0.0
+            located = on_device.locate(*spans, rtol, 0.5), metrics.locate(*stored, rtol, 0.5)
+            found.append([*map(dataclasses.astuple, measured), *map(repr, located)])
+    chunks = on_device.chunks
+    return json.dumps({"found": found, "copied": chunks.copied_on_import, "unfused": chunks.unfused_because})

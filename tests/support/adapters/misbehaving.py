@@ -62,3 +62,7 @@ def is_contiguous(x):
 
 def imported_modules(xp):
     return " ".join(sorted({name.partition(".")[0] for name in sys.modules}))
+
+
+def raises(xp, message):
+    raise RuntimeError(message)

@@ -10,7 +10,10 @@ def nearly_abs(x):
 
 
 def own_memory():
-    return torch.cuda.memory_allocated(), torch.cuda.mem_get_info()[0]
+    """What torch has allocated, and what is free on the card. The stand-in's torch has no card, and gives zeros."""
+    return (
+        (torch.cuda.memory_allocated(), torch.cuda.mem_get_info()[0]) if torch.cuda.is_available() else (0, 0)
+    )
 
 
 def peak_memory():
@@ -23,19 +26,19 @@ def filled(size, nudge):
 
 
 def seconds_on_the_card(size):
-    """One read of two tensors, a copy of one, and `assert_close` on them, in this process."""
+    """One read of two tensors, `assert_close` on them, and a copy of one, in this process."""
     a, b = filled(size, 0), filled(size, 1e-7)
 
     def timed(work):
         samples = []
         for _ in range(3):
-            torch.cuda.synchronize()
+            a[0].item()  # It waits for the card.
             start = time.perf_counter()
             try:
                 work()
-            except (torch.cuda.OutOfMemoryError, RuntimeError):
+            except RuntimeError:  # Out of memory, which assert_close wraps.
                 return float("nan")
-            torch.cuda.synchronize()
+            a[0].item()
             samples.append(time.perf_counter() - start)
         return min(samples)
 
@@ -45,6 +48,16 @@ def seconds_on_the_card(size):
         timed(lambda: b.copy_(a)),
     ]
     a = b = None
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
     return figures
+
+
+def precision_switches():
+    matmul = torch.backends.cuda.matmul
+    return [
+        matmul.allow_tf32,
+        torch.backends.cudnn.allow_tf32,
+        matmul.allow_fp16_reduced_precision_reduction,
+        matmul.allow_bf16_reduced_precision_reduction,
+    ]

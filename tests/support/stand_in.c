@@ -3,19 +3,24 @@
  * It enforces the driver's documented rules: a current context, handles only of an allocation's base, no
  * opening of one's own handle or of one twice, memory that cannot be exported, and no freeing while another
  * process has it open. A broken rule fails the call and is written to $STAND_IN_DIR/violations.
+ * With $STAND_IN_BYTES, all living processes share a card of that size.
  */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101,
-       INVALID_CONTEXT = 201, MAP_FAILED_ = 205, ALREADY_MAPPED = 208, NOT_SUPPORTED = 801 };
+       INVALID_CONTEXT = 201, MAP_FAILED_ = 205, ALREADY_MAPPED = 208, ILLEGAL_ADDRESS = 700,
+       NOT_SUPPORTED = 801 };
 enum { FREE, OWN, POOLED, OPENED };
 typedef uint64_t Pointer;
 typedef struct { char reserved[64]; } Handle;
@@ -23,7 +28,7 @@ typedef struct { int zero, pid, serial, device; size_t size; } Name; /* Starts w
 typedef struct { int kind, descriptor; Pointer base; Name name; } Region;
 
 static Region regions[4096];
-static int initialized, serial, depth, contexts[16], *stack[16];
+static int initialized, spoilt, serial, depth, contexts[16], *stack[16];
 
 static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
@@ -37,12 +42,24 @@ static void note(const char *file, const char *text) {
 
 static int broken(const char *rule, int code) { note("violations", rule); return code; }
 
-#define NEED_CONTEXT if (!depth) return broken("no current context", INVALID_CONTEXT); note("calls", __func__)
+#define NEED_CONTEXT if (!depth) return broken("no current context", INVALID_CONTEXT); if (spoilt) return ILLEGAL_ADDRESS; note("calls", __func__)
 
 static Region *holding(Pointer pointer, size_t size) {
     for (Region *each = regions; each < regions + 4096; each++)
         if (each->kind && pointer >= each->base && pointer + size <= each->base + each->name.size) return each;
     return NULL;
+}
+
+static size_t in_use(void) {
+    size_t total = 0;
+    DIR *folder = opendir(getenv("STAND_IN_DIR"));
+    struct stat status;
+    int pid;
+    for (struct dirent *file; (file = readdir(folder));)
+        if (sscanf(file->d_name, "memory-%d", &pid) == 1 && !kill(pid, 0) && !fstatat(dirfd(folder), file->d_name, &status, 0))
+            total += status.st_size;
+    closedir(folder);
+    return total;
 }
 
 static int map(Pointer *pointer, Name name, int kind) {
@@ -71,6 +88,7 @@ int cuGetErrorName(int code, const char **name) { *name = code == OUT_OF_MEMORY 
 int cuDeviceGetCount(int *count) { *count = setting("STAND_IN_GPUS", 1); return initialized ? OK : NOT_INITIALIZED; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return ordinal < setting("STAND_IN_GPUS", 1) ? OK : INVALID_DEVICE; }
 int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, 0, 16); uuid[15] = device; return OK; }
+int cuDeviceTotalMem_v2(size_t *size, int device) { *size = setting("STAND_IN_BYTES", 0) ?: 80UL << 30; return OK; }
 int cuDevicePrimaryCtxRetain(int **context, int device) { *(*context = contexts + device) = device; return OK; }
 int cuCtxPushCurrent_v2(int *context) { stack[depth++] = context; return OK; }
 int cuCtxPopCurrent_v2(int **context) { return depth ? (*context = stack[--depth], OK) : INVALID_CONTEXT; }
@@ -79,12 +97,25 @@ int cuCtxSynchronize(void) { NEED_CONTEXT; return OK; }
 /* What a framework's allocator gets from the virtual-memory API or a stream-ordered pool, or from cuMemAlloc. */
 int standInAllocate(Pointer *pointer, size_t size, int pooled) {
     NEED_CONTEXT;
+    if (setting("STAND_IN_BYTES", 0) && in_use() + size > setting("STAND_IN_BYTES", 0)) return OUT_OF_MEMORY;
     return size ? map(pointer, (Name){0, getpid(), ++serial, *stack[depth - 1], size}, pooled ? POOLED : OWN) : INVALID_VALUE;
 }
 
 int cuMemAlloc_v2(Pointer *pointer, size_t size) {
     NEED_CONTEXT;
-    return setting("STAND_IN_FULL", 0) ? OUT_OF_MEMORY : standInAllocate(pointer, size, 0);
+    int code = setting("STAND_IN_FULL", 0) ? OUT_OF_MEMORY : standInAllocate(pointer, size, 0);
+    if (code == OK) memset((void *)*pointer, rand() | 1, size); /* Fresh memory is not zero, nor alike. */
+    return code;
+}
+
+/* What an illegal address in a kernel does: every later call in this process fails. */
+int standInSpoil(void) { return spoilt = 1, OK; }
+
+int cuMemsetD8_v2(Pointer pointer, unsigned char value, size_t size) {
+    NEED_CONTEXT;
+    if (!holding(pointer, size)) return broken("filled outside an allocation", INVALID_VALUE);
+    memset((void *)pointer, value, size);
+    return OK;
 }
 
 int cuMemFree_v2(Pointer pointer) {
