@@ -27,7 +27,7 @@ _TRAPS = {13: "crash", 17: "hang", 19: "spoil", 23: "full", 29: "sticky"}
 def _as_on_cuda():
     """The documented ways in which a framework acts otherwise on CUDA, where our mappings meet them."""
     if FRAMEWORK == "jax":
-        return mock.patch("jax.default_backend", lambda: "gpu")
+        return mock.patch("jax.default_backend", return_value="gpu")
     if FRAMEWORK != "torch":
         return contextlib.nullcontext()
     import torch
