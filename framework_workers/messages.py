@@ -12,7 +12,7 @@ from typing import Any
 
 from framework_workers.metrics import Location, Metrics
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
-from framework_workers.spec.operation import Mapping, Operation
+from framework_workers.spec.operation import Mapping, MappingKind, Operation
 from framework_workers.spec.signature import Parameter
 from framework_workers.spec.tensors import NO_STATS
 
@@ -107,6 +107,8 @@ def to_wire(value: Any) -> Any:
         return ["TensorSpec", value.dtype.name, to_wire(value.shape), stats, *state]
     if kind is DType:
         return ["DType", value.name]
+    if kind is MappingKind:
+        return ["MappingKind", value.value]
     if kind is slice:
         return ["slice", to_wire(value.start), to_wire(value.stop), to_wire(value.step)]
     if kind is complex:
@@ -128,6 +130,7 @@ _BUILDERS: dict[str, Any] = {
     "list": lambda *items: list(items),
     "TensorSpec": _spec,
     "DType": DTYPES.__getitem__,
+    "MappingKind": MappingKind,
     "slice": slice,
     "complex": complex,
     "Device": lambda kind, number: Device(DeviceType(kind), number),

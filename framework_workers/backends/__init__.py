@@ -40,7 +40,7 @@ class Backend(Protocol):
     adapters: str = "framework_workers.backends.adapters"
     """The package in which adapters are looked for before the user's folders."""
     namespace: Any = None
-    """The array functions that formulas are written in; see `backends.formulas`."""
+    """The array functions that formulas are written in: the framework's own, under numpy's names."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         """Take up the target's `device`, `mode`, `amp` and `threads`. Raise where the device is missing."""

@@ -3,16 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from framework_workers.spec.signature import Parameter
 
 
+class MappingKind(str, Enum):
+    NATIVE = "native"
+    """The framework's own API, with the arguments as the case has them."""
+    CALL = "call"
+    """One of the framework's functions, with the arguments reordered or renamed."""
+    ADAPTER = "adapter"
+    """A function written for this framework."""
+    FORMULA = "formula"
+    """A function written once for all frameworks, over the backend's `namespace`."""
+    UNSUPPORTED = "unsupported"
+
+    def __str__(self) -> str:
+        """The bare value, which Python 3.10 and later versions would otherwise format differently."""
+        return self.value
+
+
 @dataclass(frozen=True, slots=True)
 class Mapping:
-    """How a framework computes an op. `kind` is `native`, `call`, `adapter`, `formula` or `unsupported`."""
+    """How a framework computes an op. docs/catalog.md explains the fields, under Mappings."""
 
-    kind: str
+    kind: MappingKind
     name: str
     """The function; for `unsupported`, the reason."""
     args: tuple[str, ...] | None = None

@@ -1,20 +1,20 @@
-"""One entry of the catalog."""
+"""Checks one entry of a catalog file, and builds an `Op` from it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from framework_workers.spec.nests import leaves
-from framework_workers.spec.operation import Mapping, Operation
+from framework_workers.spec.operation import Mapping, MappingKind, Operation
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, strings
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
 
-_MAPPING = (str, dict)
-_PLAIN = (bool, int, float, str)
+_NAME_OR_TABLE = (str, dict)
+_PLAIN_TYPES = (bool, int, float, str)
 ENTRY_KEYS: dict[str, Types] = {
     "like": str,
     "params": str,
@@ -28,28 +28,44 @@ ENTRY_KEYS: dict[str, Types] = {
     "cancels": bool,
     "ties": bool,
     "rounds_early": bool,
-    "view": _MAPPING,
+    "view": _NAME_OR_TABLE,
     "domain": dict,
     "undefined": list,
     "choices": dict,
-    "paddle": _MAPPING,
-    "torch": _MAPPING,
-    "jax": _MAPPING,
+    "paddle": _NAME_OR_TABLE,
+    "torch": _NAME_OR_TABLE,
+    "jax": _NAME_OR_TABLE,
     "on": dict,
-    "adapter": _MAPPING,
-    "formula": _MAPPING,
+    "adapter": _NAME_OR_TABLE,
+    "formula": _NAME_OR_TABLE,
     "unsupported": str,
 }
-_KINDS = ("call", "adapter", "formula", "unsupported")
+_MAPPING_KINDS = ("call", "adapter", "formula", "unsupported")
 _MAPPING_KEYS: dict[str, Types] = {
-    **dict.fromkeys(_KINDS, str),
+    **dict.fromkeys(_MAPPING_KINDS, str),
     **dict.fromkeys(("args", "without", "ignore"), list),
     **dict.fromkeys(("rename", "fixed"), dict),
 }
 
 
 @dataclass(frozen=True, slots=True)
+class Traits:
+    """How an op's arithmetic behaves, which decides how closely two right results must agree."""
+
+    elementwise: bool = False
+    """Each result element comes from one element of each input, so it is judged by its own size."""
+    cancels: bool = False
+    """The usual formula subtracts near-equal terms, so a tiny result is exact only to the rounding of 1."""
+    ties: bool = False
+    """The op selects among its inputs, so equal inputs may share a gradient in several right ways."""
+    rounds_early: bool = False
+    """With inputs of several precisions, the op computes in the coarsest before it promotes."""
+
+
+@dataclass(frozen=True, slots=True)
 class Op:
+    """One name of an entry. docs/catalog.md explains the fields, as the entry's keys."""
+
     name: str
     signature: Signature | None = None
     """None for a native call that the catalog does not describe."""
@@ -58,16 +74,13 @@ class Op:
     mutates: str | None = None
     gradient: bool = True
     constant_outputs: tuple[str, ...] = ()
-    elementwise: bool = False
-    cancels: bool = False
-    ties: bool = False
-    rounds_early: bool = False
+    traits: Traits = Traits()
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     domain: dict[str, dict[str, Any]] = field(default_factory=dict)
     undefined: tuple[Undefined, ...] = ()
     choices: dict[str, list[Any]] = field(default_factory=dict)
-    """These two hold the entry's own. `Catalog` adds those that ops share."""
+    """`undefined` and `choices` are the entry's own. `Catalog` adds those of the family and of all ops."""
 
     _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
 
@@ -75,14 +88,20 @@ class Op:
         for key in (target, framework, "*"):
             if key in self.mappings:
                 return self.mappings[key]
-        return Mapping("unsupported", f"no mapping of {self.name} to {target}")
+        return Mapping(MappingKind.UNSUPPORTED, f"no mapping of {self.name} to {target}")
 
     def operation(self, target: str, framework: str) -> Operation:
+        """What the worker of a target is told about this op."""
         if (target, framework) not in self._operations:
             parameters = None if self.signature is None else tuple(self.signature.parameters.values())
-            details = parameters, self.mutates, self.view, self.view_options, self.constant_outputs
             self._operations[target, framework] = Operation(
-                self.name, self.mapping(target, framework), *details
+                self.name,
+                self.mapping(target, framework),
+                parameters,
+                self.mutates,
+                self.view,
+                self.view_options,
+                self.constant_outputs,
             )
         return self._operations[target, framework]
 
@@ -92,7 +111,7 @@ def paddle_call(name: str) -> Mapping:
     parts = name.split(".")
     if parts[-2:-1] == ["nn"]:
         parts.insert(-1, "functional")
-    return Mapping("native", ".".join(["paddle", *parts]))
+    return Mapping(MappingKind.NATIVE, ".".join(["paddle", *parts]))
 
 
 def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, inplace: bool) -> Op:
@@ -117,24 +136,27 @@ def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, i
         view_options=options,
         undefined=tuple(read_undefined(each, f"{where}: undefined") for each in entry.get("undefined", ())),
         choices=_choices(entry.get("choices", {}), where),
-        **{
-            key: entry[key]
-            for key in ("gradient", "elementwise", "cancels", "ties", "rounds_early", "domain")
-            if key in entry
-        },
+        gradient=entry.get("gradient", True),
+        traits=Traits(**{each.name: entry[each.name] for each in fields(Traits) if each.name in entry}),
+        domain=entry.get("domain", {}),
     )
+    _check_parameter_names(op, signature, where)
+    return op
+
+
+def _check_parameter_names(op: Op, signature: Signature, where: str) -> None:
+    """Every parameter that the entry's other keys name must be in its signature."""
     named = [*op.domain, *op.choices, *filter(None, [op.mutates])]
     named += [name for rule in op.undefined for name in (*rule.of, rule.other) if name]
-    for mapping in mappings.values():
+    for mapping in op.mappings.values():
         named += [*(mapping.args or ()), *mapping.rename, *mapping.without, *mapping.ignore]
-    if strangers := [each for each in named if each not in signature.parameters]:
-        raise ConfigError(f"{where} names {strangers[0]!r}, which is not among its params")
-    return op
+    if missing := [each for each in named if each not in signature.parameters]:
+        raise ConfigError(f"{where} names {missing[0]!r}, which is not among its params")
 
 
 def _choices(table: dict[str, Any], where: str) -> dict[str, list[Any]]:
     for name, values in table.items():
-        if not isinstance(values, list) or not all(type(each) in _PLAIN for each in leaves(values)):
+        if not isinstance(values, list) or not all(type(each) in _PLAIN_TYPES for each in leaves(values)):
             raise ConfigError(f"{where}: choices.{name} must be a list of plain values, not {values!r}")
     return table
 
@@ -155,12 +177,16 @@ def _mappings(entry: dict[str, Any], where: str) -> dict[str, Mapping]:
 
 def _mapping(table: Any, where: str) -> Mapping:
     check_table(table, _MAPPING_KEYS, where)
-    kinds = [kind for kind in _KINDS if kind in table]
+    kinds = [kind for kind in _MAPPING_KINDS if kind in table]
     if len(kinds) != 1:
-        raise ConfigError(f"{where} needs exactly one of {', '.join(_KINDS)}")
+        raise ConfigError(f"{where} needs exactly one of {', '.join(_MAPPING_KINDS)}")
     lists = {
         key: strings(table[key], f"{where}: {key}") for key in ("args", "without", "ignore") if key in table
     }
     return Mapping(
-        kinds[0], table[kinds[0]], rename=table.get("rename", {}), fixed=table.get("fixed", {}), **lists
+        MappingKind(kinds[0]),
+        table[kinds[0]],
+        rename=table.get("rename", {}),
+        fixed=table.get("fixed", {}),
+        **lists,
     )

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.errors import unknown
-from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, load_toml, strings
+from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, strings
 
 OUTSIDE_DOMAIN = "outside its domain"
 _Specs = Sequence[TensorSpec]
@@ -26,8 +24,9 @@ _SHAPE_TESTS: dict[str, Callable[[_Specs, _Specs], bool]] = {
         [each.shape for each in specs] != [each.shape for each in written]
     ),
 }
-_Test = Callable[[np.ndarray, DType, np.ndarray], np.ndarray]
-_TESTS: dict[str, _Test] = {
+"""Conditions on the tensors of a variant. `written` are those of the case that is explored."""
+_ValueTest = Callable[[np.ndarray, DType, np.ndarray], np.ndarray]
+_VALUE_TESTS: dict[str, _ValueTest] = {
     "any": lambda x, dtype, other: np.ones(x.shape, bool),
     "zero": lambda x, dtype, other: x == 0,
     "negative": lambda x, dtype, other: x.real < 0,
@@ -41,6 +40,7 @@ _TESTS: dict[str, _Test] = {
     "power overflows": lambda x, dtype, other: abs(other) ** x.real >= dtype.highest,
     "product overflows": lambda x, dtype, other: abs(other * x) >= dtype.highest,
 }
+"""Conditions on single elements. `other` has the values of the second operand."""
 _KINDS = ("float", "int", "bool", "complex")
 _KEYS: dict[str, Types] = {
     **dict.fromkeys(("when", "of", "kind"), (str, list)),
@@ -48,16 +48,18 @@ _KEYS: dict[str, Types] = {
     "gradient": bool,
     "reason": str,
 }
-_SCOPE: dict[str, Types] = {"ops": list, "families": list, "but": list, "elementwise": bool}
 
 
 @dataclass(frozen=True, slots=True)
 class Undefined:
+    """One rule: under any of these conditions, an op has no promised result."""
+
     when: tuple[str, ...]
     reason: str
     of: tuple[str, ...] = ()
     """The parameters that it is about. Empty for all."""
     kind: tuple[str, ...] = ()
+    """The kinds of dtype that it is about. Empty for all."""
     other: str | None = None
     """The second operand of a condition that has two."""
     gradient: bool = False
@@ -74,8 +76,8 @@ class Undefined:
         """Which of the values meet a condition."""
         found = np.zeros(values.shape, bool)
         with np.errstate(all="ignore"):
-            for name in filter(_TESTS.__contains__, self.when):
-                found |= _TESTS[name](values, dtype, other)
+            for name in filter(_VALUE_TESTS.__contains__, self.when):
+                found |= _VALUE_TESTS[name](values, dtype, other)
         return found
 
 
@@ -85,30 +87,9 @@ def read_undefined(table: Any, where: str) -> Undefined:
     if not when or not table.get("reason", "").strip():
         raise ConfigError(f"{where} needs a condition under 'when', and a reason")
     for what, given, names in (
-        ("condition", when, [*_TESTS, *_SHAPE_TESTS, OUTSIDE_DOMAIN]),
+        ("condition", when, [*_VALUE_TESTS, *_SHAPE_TESTS, OUTSIDE_DOMAIN]),
         ("kind", kind, _KINDS),
     ):
-        if strangers := [each for each in given if each not in names]:
-            raise ConfigError(f"{where}: {unknown(what, strangers[0], names)}")
+        if misspelt := [each for each in given if each not in names]:
+            raise ConfigError(f"{where}: {unknown(what, misspelt[0], names)}")
     return Undefined(when, table["reason"], of, kind, table.get("other"), table.get("gradient", False))
-
-
-@cache
-def shared_rules() -> list[tuple[dict[str, Any], Undefined]]:
-    """The rules that several ops share, each with the keys that say which."""
-    rules = []
-    for number, table in enumerate(load_toml(Path(__file__).with_name("undefined.toml"))["undefined"], 1):
-        where = f"undefined.toml, rule {number}"
-        scope = {key: table.pop(key) for key in _SCOPE if key in check_table(table, _KEYS | _SCOPE, where)}
-        rules.append((scope, read_undefined(table, where)))
-    return rules
-
-
-def rules_for(family: str, entry: str, *, elementwise: bool) -> list[Undefined]:
-    def applies(scope: dict[str, Any]) -> bool:
-        named = [*scope.get("ops", ()), *scope.get("families", ())]
-        chosen = not named or entry in scope.get("ops", ()) or family in scope.get("families", ())
-        exempt = not {entry, family}.isdisjoint(scope.get("but", ()))
-        return chosen and not exempt and scope.get("elementwise", elementwise) == elementwise
-
-    return [rule for scope, rule in shared_rules() if applies(scope)]

@@ -44,11 +44,6 @@ class Inliner:
         paths = (path for base in bases for path in (base.with_suffix(".py"), base / "__init__.py"))
         return next(filter(Path.is_file, paths), None)
 
-    def find(self, package: str, dotted: str) -> tuple[str, str]:
-        """The module and name of a catalog's `module.function`: ours first, then the user's."""
-        module, _, name = dotted.rpartition(".")
-        return f"{package}.{module}" if self.file(f"{package}.{module}") else module, name
-
     def _read(self, module: str) -> tuple[list[str], dict[str, ast.stmt]]:
         if module not in self._modules:
             if (path := self.file(module)) is None:

@@ -15,6 +15,7 @@ import numpy as np
 from framework_workers.datagen import cotangent
 from framework_workers.datagen.storage import decode
 from framework_workers.inputs import Input, materialise, name_inputs
+from framework_workers.ops import lookup
 from framework_workers.roles import Preparer
 from framework_workers.spec import DTYPES
 from framework_workers.spec.nests import leaves, map_leaves
@@ -202,8 +203,8 @@ class _Writer:
             ]
         else:
             backend = f"{_WORKERS}.backends.{self.target.framework}"
-            package = f"{backend}.adapters" if mapping.kind == "adapter" else f"{_WORKERS}.backends.formulas"
-            found = self.inliner.find(package, mapping.name)
+            home = lookup.adapters_of(self.target.framework) if mapping.kind == "adapter" else lookup.FORMULAS
+            found = lookup.locate(home, mapping.name)
             accepted, function = self.inliner.parameters(*found), self.inliner.add(*found)
             named = [name for name in usable if mapping.rename.get(name, name) in accepted]
             if mapping.kind == "formula":
@@ -218,7 +219,7 @@ class _Writer:
 
     def _view(self) -> list[str]:
         assert self.op.view
-        view = self.inliner.add(*self.inliner.find(f"{_WORKERS}.views", self.op.view))
+        view = self.inliner.add(*lookup.locate(lookup.VIEWS, self.op.view))
         arguments = {
             name: map_leaves(lambda leaf: array(leaf.values) if type(leaf) is Input else leaf, value)
             for name, value in self.signature.with_defaults(self.given).items()

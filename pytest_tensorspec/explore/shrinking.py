@@ -89,7 +89,7 @@ def _smaller_shapes(space: Space, point: Point) -> Iterator[Point]:
             with contextlib.suppress(SpecError):
                 yield _cut(space, point, cut)
     rank = max(map(len, shapes.values()), default=0)
-    if rank > 1 and space.op.elementwise and all(spec.elements is not None for spec in point.tensors):
+    if rank > 1 and space.op.traits.elementwise and all(spec.elements is not None for spec in point.tensors):
         yield replace(point, tensors=tuple(replace(spec, shape=(spec.size,)) for spec in point.tensors))
     for axis in range(rank if rank > 1 else 0):
         tallest = [at for at, shape in shapes.items() if len(shape) == rank]

@@ -121,7 +121,11 @@ class Space:
         counts = spec.dtype.kind == "int" and (
             self.op.signature is None  # Nothing says whether it is an index.
             or ("const" in roles and "rule" in domain)
-            or (bool(domain) and not self.op.elementwise and name != next(iter(self.signature.parameters)))
+            or (
+                bool(domain)
+                and not self.op.traits.elementwise
+                and name != next(iter(self.signature.parameters))
+            )
         )
         bound = (
             counts

@@ -50,7 +50,7 @@ def _empty_axes(space: Space) -> Iterator[Point]:
 
 def _grids(space: Space, rng: Random) -> Iterator[Point]:
     tensors = space.start.tensors
-    if not (space.op.elementwise and 0 < len(tensors) <= 2 and all(slot.free for slot in space.slots)):
+    if not (space.op.traits.elementwise and 0 < len(tensors) <= 2 and all(slot.free for slot in space.slots)):
         return
     if len({spec.dtype for spec in tensors}) > 1 or tensors[0].dtype.kind not in ("float", "int"):
         return

@@ -83,8 +83,8 @@ class Trials:
         if verdict.outcome is Outcome.MISMATCH:
             op = self.space.op
             terms = (
-                _rounding_of_inputs(point, least=float(op.cancels))
-                if op.cancels or not op.elementwise
+                _rounding_of_inputs(point, least=float(op.traits.cancels))
+                if op.traits.cancels or not op.traits.elementwise
                 else 0.0
             )
             return _excuse_mismatch(verdict, seen, terms, retyped=retyped)

@@ -54,9 +54,9 @@ def _sometimes(rng: Random, percent: int) -> bool:
 def draw_variant(space: Space, rng: Random) -> Point | None:
     """None where the draw led to no valid call."""
     point = space.start
-    if _sometimes(rng, 60 if space.op.elementwise else 45):
+    if _sometimes(rng, 60 if space.op.traits.elementwise else 45):
         point = _other_shapes(space, point, rng)
-    if _sometimes(rng, 50 if space.op.elementwise and len(point.tensors) > 1 else 35):
+    if _sometimes(rng, 50 if space.op.traits.elementwise and len(point.tensors) > 1 else 35):
         point = _other_dtype(space, point, rng)
     if _sometimes(rng, 50):
         point = _other_options(space, point, rng)
@@ -78,7 +78,7 @@ def _other_shapes(space: Space, point: Point, rng: Random) -> Point:
         return point
     main = max((shapes[at] for at in data), key=len)
     peers = [at for at in data if shapes[at] == main]
-    simple = space.op.elementwise and len(peers) == len(data) and not point.options
+    simple = space.op.traits.elementwise and len(peers) == len(data) and not point.options
     move = rng.choice(["vector"] * (12 if simple else 1) + ["length"] * 4 + ["axis", "axis", "rank", "one"])
     new: dict[int, tuple[int, ...]] = {}
     if move == "vector" or not main:

@@ -86,16 +86,16 @@ class Runner:
         tensors = case.tensors
         amp = next((DTYPES[target.amp] for target in bench.targets.values() if target.amp), None)
         shapes = [spec.shape for spec in tensors]
-        early = [spec.dtype for spec in tensors if op.rounds_early]
+        early = [spec.dtype for spec in tensors if op.traits.rounds_early]
         formulas = sum(
             op.mapping(each.name, each.framework).kind == "formula" for each in bench.targets.values()
         )
         criteria = Criteria(
             f"{op.name}/",
             self.settings.rules,
-            op.elementwise,
-            op.cancels,
-            op.ties,
+            op.traits.elementwise,
+            op.traits.cancels,
+            op.traits.ties,
             shapes,
             amp,
             early,

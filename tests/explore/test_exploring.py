@@ -8,8 +8,6 @@ from framework_workers.spec import Tensor, TensorspecError
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog import Catalog
-from pytest_tensorspec.catalog.choices import shared_choices
-from pytest_tensorspec.catalog.undefined import shared_rules
 from pytest_tensorspec.explore.explorer import explore
 from pytest_tensorspec.explore.scripts import write_script
 from pytest_tensorspec.runtime.jobs import Job
@@ -163,14 +161,6 @@ def test_the_strategies_reach_special_values():
     assert "nan" in find(variants(f"abs({X})"), lambda text: "nan" in text)
     with pytest.raises(TensorspecError, match="did you mean"):
         variants(f"abss({X})")
-
-
-def test_the_catalogs_rules_name_only_what_exists():
-    catalog = Catalog()
-    families, entries = map(set, zip(*map(catalog.origin, catalog.names()), strict=True))
-    for key, known in (("ops", entries), ("families", families), ("but", entries | families)):
-        assert {name for scope, _ in shared_rules() for name in scope.get(key, ())} - known == set()
-    assert set(shared_choices()["ops"]) - entries - families == set()
 
 
 @pytest.mark.parametrize(

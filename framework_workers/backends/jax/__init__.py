@@ -16,6 +16,7 @@ from framework_workers.backends import DeviceBackend, Pullback, allowed
 from framework_workers.backends.jax import keys, native
 from framework_workers.backends.jax.namespace import JaxNamespace
 from framework_workers.datagen.storage import storage_of
+from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
 _NEEDS_VALUES = (
@@ -32,7 +33,7 @@ _CASES_PER_CACHE = 200
 
 class JaxBackend(DeviceBackend):
     supports_gpu_compare = True
-    adapters = f"{__name__}.adapters"
+    adapters = adapters_of("jax")
     namespace = JaxNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:

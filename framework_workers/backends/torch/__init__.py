@@ -16,6 +16,7 @@ from framework_workers.backends.torch import native
 from framework_workers.backends.torch.namespace import TorchNamespace
 from framework_workers.backends.torch.precision import use_full_precision
 from framework_workers.datagen.storage import is_bits, storage_of
+from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 
 _NO_KERNEL = re.compile(
@@ -27,7 +28,7 @@ _BITS = {1: torch.uint8, 2: torch.int16}
 
 class TorchBackend(DeviceBackend):
     supports_gpu_compare = True
-    adapters = f"{__name__}.adapters"
+    adapters = adapters_of("torch")
     namespace = TorchNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:

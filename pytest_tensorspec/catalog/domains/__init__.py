@@ -2,17 +2,17 @@
 
 A domain is a table of stats, or of `values`, or names a `rule`: a function in one of the modules here, which
 takes the argument, all the call's arguments by name, and the table's other keys, and returns the argument.
+Each module is named after a family of ops, and `common` has the rules that several families use.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import importlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from framework_workers.ops import lookup
 from framework_workers.spec import SpecError, TensorSpec
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import map_specs, specs_in
@@ -20,27 +20,16 @@ from framework_workers.spec.signature import NO_GRADIENT, Signature
 from framework_workers.spec.stats import STATS_BY_KIND, stat_types
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.cases.toml_tables import ConfigError
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained
 from pytest_tensorspec.catalog.entry import Op
 
-Arguments = dict[str, Any]
 STAT_NAMES = frozenset(name for cls in STATS_BY_KIND.values() for name in stat_types(cls))
-_ODD_LINE = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_INVALID_CALL_ERRORS = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 """What a rule raises for arguments that no values could make valid. The frameworks then judge the line."""
 
 
-def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
-    """Make a rule for one spec apply to every tensor in an argument."""
-
-    @functools.wraps(rule)
-    def for_argument(value: Any, call: Arguments, **options: Any) -> Any:
-        return map_specs(lambda spec: rule(spec, call, **options), value)
-
-    return for_argument
-
-
 def find_rule(name: str) -> Callable[..., Any]:
-    module, _, function = name.rpartition(".")
-    return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    return lookup.load(lookup.DOMAIN_RULES, name)
 
 
 def check_domains(op: Op, where: str) -> None:
@@ -50,27 +39,18 @@ def check_domains(op: Op, where: str) -> None:
         if "rule" in domain:
             try:
                 find_rule(domain["rule"])
-            except (ImportError, AttributeError):
+            except (ImportError, AttributeError, TypeError):
                 raise ConfigError(f"{where}: domain.{name}: there is no rule {domain['rule']!r}") from None
-        elif strangers := sorted(domain.keys() - STAT_NAMES - {"values"}):
-            raise ConfigError(f"{where}: domain.{name}: {unknown('stat', strangers[0], STAT_NAMES)}")
-
-
-def constrained(spec: TensorSpec, stats: dict[str, Any]) -> TensorSpec:
-    """The spec with those of the stats that its kind has, so that one table serves every dtype."""
-    own = {name: value for name, value in stats.items() if name in stat_types(type(spec.constraints))}
-    if "low" in own and spec.dtype.kind == "int":
-        own["low"] = max(own["low"], spec.dtype.lowest)
-    if "high" in own and spec.dtype.kind == "int":
-        own["high"] = min(own["high"], spec.dtype.highest + 1)
-    return spec.with_stats(**own) if own and spec.elements is None else spec
+        elif misspelt := sorted(domain.keys() - STAT_NAMES - {"values"}):
+            raise ConfigError(f"{where}: domain.{name}: {unknown('stat', misspelt[0], STAT_NAMES)}")
 
 
 def _within(value: Any, call: Arguments, domain: dict[str, Any]) -> Any:
+    """An argument with its domain applied: the rule or the fixed values, and then the stats."""
     options = {key: item for key, item in domain.items() if key not in STAT_NAMES and key != "rule"}
     if "rule" in domain:
         rule = find_rule(domain["rule"])
-        with contextlib.suppress(*_ODD_LINE):
+        with contextlib.suppress(*_INVALID_CALL_ERRORS):
             value = rule(value, call, **options)
     with contextlib.suppress(SpecError):
         if "rule" not in domain and "values" in domain:
@@ -80,10 +60,12 @@ def _within(value: Any, call: Arguments, domain: dict[str, Any]) -> Any:
 
 
 def _wanting_gradient(spec: TensorSpec) -> TensorSpec:
+    """Float and complex tensors ask for a gradient, apart from the 8-bit floats."""
     return replace(spec, need_grad=True) if spec.dtype.inexact and spec.dtype.itemsize > 1 else spec
 
 
 def with_domains(case: Case, op: Op) -> Case:
+    """The case with valid stats on its tensors, asking for every gradient that the op has."""
     kwargs = dict(case.kwargs)
     signature = op.signature or Signature.accepting(case.args, kwargs)
     call = signature.with_defaults(signature.bind(case.args, kwargs))

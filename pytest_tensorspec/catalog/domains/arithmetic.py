@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from framework_workers.backends.conventions import number
+from framework_workers.ops.shared.arguments import number
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-from pytest_tensorspec.catalog.domains.common import known
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known
 
 _LARGEST_POWER = 1000.0
 """Leaves float16 room for the gradient too."""
@@ -36,11 +35,6 @@ def exponent(spec: TensorSpec, call: Arguments) -> TensorSpec:
     return constrained(
         spec, {"min": -reach if size else 0, "max": reach, "low": 0, "high": int(reach) + 2, **parts}
     )
-
-
-@each_tensor
-def shift(spec: TensorSpec, call: Arguments) -> TensorSpec:
-    return constrained(spec, {"low": 0, "high": 8 * spec.dtype.itemsize})
 
 
 @each_tensor

@@ -2,12 +2,44 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
-from framework_workers.backends.conventions import axis_index
-from framework_workers.spec import TensorSpec
+from framework_workers.ops.shared.arguments import number
+from framework_workers.ops.shared.axes import axis_index
+from framework_workers.ops.shared.windows import channel_axis
+from framework_workers.spec import DTYPES, DType, TensorSpec
 from framework_workers.spec.nests import map_specs, specs_in
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
+from framework_workers.spec.stats import stat_types
+
+Arguments = dict[str, Any]
+
+_LARGEST_CAST = 100
+
+MOST_LITERAL_VALUES = 1 << 12
+"""The most elements that a rule writes into a case one by one."""
+_OPEN_BOUND = 9
+
+
+def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
+    """Make a rule for one spec apply to every tensor in an argument."""
+
+    @functools.wraps(rule)
+    def for_argument(value: Any, call: Arguments, **options: Any) -> Any:
+        return map_specs(lambda spec: rule(spec, call, **options), value)
+
+    return for_argument
+
+
+def constrained(spec: TensorSpec, stats: dict[str, Any]) -> TensorSpec:
+    """The spec with those of the stats that its kind has, so that one table serves every dtype."""
+    own = {name: value for name, value in stats.items() if name in stat_types(type(spec.constraints))}
+    if "low" in own and spec.dtype.kind == "int":
+        own["low"] = max(own["low"], spec.dtype.lowest)
+    if "high" in own and spec.dtype.kind == "int":
+        own["high"] = min(own["high"], spec.dtype.highest + 1)
+    return spec.with_stats(**own) if own and spec.elements is None else spec
 
 
 def known(value: Any) -> Any:
@@ -77,3 +109,67 @@ def axes(value: Any, call: Arguments, of: str = "x", extra: int = 0) -> Any:
 def sizes(value: Any, call: Arguments, least: int = 2) -> Any:
     """Small, differing lengths for a tensor that serves as a shape."""
     return with_elements(value, [least + at % 3 for at in range(len(slots(value)))])
+
+
+@each_tensor
+def representable(spec: TensorSpec, call: Arguments, to: str = "dtype") -> TensorSpec:
+    """Floats that an integer dtype can hold, as the cast of any other is undefined. For bool, some zeros."""
+    target = call[to]
+    if isinstance(target, str):
+        target = DTYPES["int64" if target == "int" else target]
+    dtype: DType = target.dtype if isinstance(target, TensorSpec) else target
+    if dtype.kind == "bool":
+        return constrained(spec, {"zero_ratio": 0.3, "low": -1, "high": 3})
+    if dtype.kind != "int":
+        return spec
+    least = max(dtype.lowest, -_LARGEST_CAST)
+    return constrained(
+        spec, {"min": least, "max": _LARGEST_CAST, "real_min": least, "real_max": _LARGEST_CAST}
+    )
+
+
+@each_tensor
+def divisor(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Both signs and no zero. Half precision keeps further off, so that no gradient overflows."""
+    if spec.dtype.kind == "float" and spec.dtype.itemsize < 4:
+        return constrained(spec, {"min": 0.25, "max": 8})
+    return constrained(spec, {"nonzero": True, "low": -12, "high": 13, "all_true": True})
+
+
+def written(spec: TensorSpec, element: Callable[[int], Any]) -> TensorSpec:
+    """The spec with a value for each flat position."""
+    if spec.size > MOST_LITERAL_VALUES:
+        raise ValueError("too many values to write out")
+    return spec.with_values([element(at) for at in range(spec.size)])
+
+
+def whole_numbers(spec: TensorSpec, end: int) -> TensorSpec:
+    """Whole numbers from 0 to before `end`, also in a float tensor."""
+    end = max(end, 1)
+    if spec.dtype.kind == "int":
+        return constrained(spec, {"low": 0, "high": end})
+    return (
+        written(spec, lambda at: (at * at + at // 2) % end)
+        if spec.size <= MOST_LITERAL_VALUES
+        else spec.with_values(0)
+    )
+
+
+@each_tensor
+def weights(spec: TensorSpec, call: Arguments, axis: int = 0) -> TensorSpec:
+    """Small enough that a sum over `axis` keeps the size of its terms."""
+    bound = round(2 / max(spec.shape[axis], 1) ** 0.5, 4)
+    return constrained(spec, {"min": -bound, "max": bound})
+
+
+@each_tensor
+def below(spec: TensorSpec, call: Arguments, bound: Any) -> TensorSpec:
+    """Whole numbers below another argument. Where that is None or negative, the op takes it from them."""
+    end = number(option(bound, call))
+    return whole_numbers(spec, _OPEN_BOUND if end is None or end < 0 else end)
+
+
+def spatial_lengths(call: Arguments) -> list[int]:
+    x = call["x"]
+    axis = channel_axis(call.get("data_format"), x.ndim)
+    return [length for at, length in enumerate(x.shape) if at not in (0, axis)]

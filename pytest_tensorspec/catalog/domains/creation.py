@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from framework_workers.backends.conventions import number
+from framework_workers.ops.shared.arguments import number
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, each_tensor
-from pytest_tensorspec.catalog.domains.common import known
+from pytest_tensorspec.catalog.domains.common import Arguments, each_tensor, known
 
 _SPAN = 11
 

@@ -3,15 +3,7 @@
 from __future__ import annotations
 
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-
-
-@each_tensor
-def divisor(spec: TensorSpec, call: Arguments) -> TensorSpec:
-    """Both signs and no zero. Half precision keeps further off, so that no gradient overflows."""
-    if spec.dtype.kind == "float" and spec.dtype.itemsize < 4:
-        return constrained(spec, {"min": 0.25, "max": 8})
-    return constrained(spec, {"nonzero": True, "low": -12, "high": 13, "all_true": True})
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor
 
 
 @each_tensor

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from framework_workers.backends.conventions.graphs import receiver_count
+from framework_workers.ops.graphs.conventions import receiver_count
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-from pytest_tensorspec.catalog.domains.common import known, slots
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known, slots
 
 
 @each_tensor

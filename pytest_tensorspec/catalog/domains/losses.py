@@ -5,17 +5,24 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from framework_workers.backends.conventions import axis_index
+from framework_workers.ops.shared.axes import axis_index
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-from pytest_tensorspec.catalog.domains.common import length_of, option
-from pytest_tensorspec.catalog.domains.layers import WRITTEN_OUT, whole_numbers, written
+from pytest_tensorspec.catalog.domains.common import (
+    MOST_LITERAL_VALUES,
+    Arguments,
+    constrained,
+    each_tensor,
+    length_of,
+    option,
+    whole_numbers,
+    written,
+)
 
 
 @each_tensor
 def signs(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """1 and -1. No stat gives a float tensor those, so a large one holds only -1, for which margins count."""
-    if spec.size <= WRITTEN_OUT:
+    if spec.size <= MOST_LITERAL_VALUES:
         return written(spec, lambda at: 1 if at % 5 in (0, 3) else -1)
     if spec.dtype.kind == "int":
         return constrained(spec, {"low": -1, "high": 2, "nonzero": True})
@@ -28,7 +35,7 @@ def _distribution(spec: TensorSpec, axis: int) -> TensorSpec:
     classes, stride = spec.shape[axis], math.prod(spec.shape[axis + 1 :])
     if stride == 1 and axis == spec.ndim - 1:
         return constrained(spec, {"normalized": True})
-    if spec.size > WRITTEN_OUT:
+    if spec.size > MOST_LITERAL_VALUES:
         return spec.with_values(1 / classes)
     return written(spec, lambda at: ((at // stride + at % stride) % classes + 1) / math.comb(classes + 1, 2))
 
@@ -48,7 +55,7 @@ def labels(spec: TensorSpec, call: Arguments, of: str = "input", axis: Any = "ax
     classes, ignored = length_of(call, of, axis), call.get("ignore_index", -1)
     if smoothed:
         return written(spec, lambda at: int(at % classes == at // classes % classes))
-    if 0 < classes <= ignored and spec.size <= WRITTEN_OUT and not call.get("label_smoothing"):
+    if 0 < classes <= ignored and spec.size <= MOST_LITERAL_VALUES and not call.get("label_smoothing"):
         return written(spec, lambda at: ignored if at % 4 == 2 else (at * at + at // 2) % classes)
     return whole_numbers(spec, classes)
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from framework_workers.backends.conventions.reduction import reduced_count
+from framework_workers.ops.shared.axes import reduced_count
 from framework_workers.spec import DTYPES, TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-from pytest_tensorspec.catalog.domains.common import known
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known
 
 _FEW_FACTORS = 6
 _EDGE_REACH = 4.0

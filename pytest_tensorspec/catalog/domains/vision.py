@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains import Arguments, constrained, each_tensor
-from pytest_tensorspec.catalog.domains.common import slots
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, slots
 
 
 @each_tensor

@@ -1,1 +1,0 @@
-"""Calls to torch that take more than renaming arguments, by op family."""

@@ -1,0 +1,1 @@
+"""The built-in ops, one folder for each family. docs/catalog.md says what a folder holds."""

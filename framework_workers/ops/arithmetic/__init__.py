@@ -1,0 +1,1 @@
+"""Arithmetic on two tensors, or on a tensor and a number."""

@@ -1,0 +1,1 @@
+"""Attention, its masked softmaxes and its position embeddings."""

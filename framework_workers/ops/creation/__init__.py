@@ -1,0 +1,1 @@
+"""New tensors: constants, ranges, copies and casts."""

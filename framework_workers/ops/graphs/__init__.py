@@ -1,0 +1,1 @@
+"""Segment reductions, and message passing along the edges of a graph."""

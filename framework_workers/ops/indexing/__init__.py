@@ -1,0 +1,1 @@
+"""Reading and writing elements by subscript, slice, index or mask."""

@@ -1,0 +1,1 @@
+"""Dense layers, embeddings, encodings and dropout."""

@@ -1,0 +1,1 @@
+"""Linear algebra: products, norms, decompositions, solvers and the Jacobian matrix."""

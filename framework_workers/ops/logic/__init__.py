@@ -1,0 +1,1 @@
+"""Comparisons, and logical and bitwise operations."""

@@ -1,0 +1,1 @@
+"""Normalisation layers, and the distances between vectors that build on them."""

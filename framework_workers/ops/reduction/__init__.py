@@ -1,0 +1,1 @@
+"""Reductions, cumulative ops, statistics and histograms."""

@@ -1,0 +1,1 @@
+"""Object detection: boxes, regions of interest, suppression and YOLO."""
