@@ -6,55 +6,57 @@ import ast
 import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import framework_workers
 from framework_workers.spec import TensorspecError
 
 _PACKAGE = framework_workers.__name__
+_SCRIPT_NAMES = ("call", "main", "np", "xp", "inputs", "results", "expected", "actual", "view", "arrays")
+"""The names that a script uses itself. A definition with one of them is renamed."""
 
 
 class NoScript(TensorspecError):
     """A failure that cannot be written as a standalone script."""
 
 
+class _Source(NamedTuple):
+    lines: list[str]
+    bound: dict[str, ast.stmt]
+    """The top-level statement that binds each name."""
+
+
 class Inliner:
-    """Reads source and never imports it, since adapters import their framework."""
+    """Collects the `imports` and the `definitions` that a script needs, as `add` is given functions.
+
+    It reads source and never imports it, since adapters import their framework.
+    """
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.imports: dict[str, None] = {}
         self.definitions: list[str] = []
         self._roots = [Path(framework_workers.__file__).parents[1], *folders]
-        self._modules: dict[str, tuple[list[str], dict[str, ast.stmt]]] = {}
+        self._modules: dict[str, _Source] = {}
         self._names: dict[tuple[str, str], str] = {}
-        self._taken = {
-            "call",
-            "main",
-            "np",
-            "xp",
-            "inputs",
-            "results",
-            "expected",
-            "actual",
-            "view",
-            "arrays",
-        }
+        """The name in the script, by the module and the name that a definition came from."""
+        self._taken = set(_SCRIPT_NAMES)
 
     def file(self, module: str) -> Path | None:
         bases = (root.joinpath(*module.split(".")) for root in self._roots)
         paths = (path for base in bases for path in (base.with_suffix(".py"), base / "__init__.py"))
         return next(filter(Path.is_file, paths), None)
 
-    def _read(self, module: str) -> tuple[list[str], dict[str, ast.stmt]]:
+    def _read(self, module: str) -> _Source:
         if module not in self._modules:
             if (path := self.file(module)) is None:
                 raise NoScript(f"the source of {module} is not at hand")
             source = importlib.util.decode_source(path.read_bytes())
             bound = {name: node for node in ast.parse(source).body for name in _bound(node)}
-            self._modules[module] = source.split("\n"), bound
+            self._modules[module] = _Source(source.split("\n"), bound)
         return self._modules[module]
 
     def parameters(self, module: str, name: str) -> list[str]:
-        node = self._read(module)[1].get(name)
+        node = self._read(module).bound.get(name)
         if isinstance(node, ast.ImportFrom) and node.module:
             return self.parameters(node.module, name)
         if not isinstance(node, ast.FunctionDef):
@@ -78,6 +80,7 @@ class Inliner:
         return self._names[module, name]
 
     def _import(self, node: ast.Import | ast.ImportFrom, name: str) -> str:
+        """Follow an import of our own code to its definition. Any other import goes into the script."""
         aliases = [each for each in node.names if (each.asname or each.name.partition(".")[0]) == name]
         if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith(_PACKAGE):
             if self.file(f"{node.module}.{aliases[0].name}"):
@@ -111,6 +114,7 @@ class Inliner:
 
 
 def _bound(node: ast.stmt) -> list[str]:
+    """The names that a top-level statement binds."""
     if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
         return [node.name]
     if isinstance(node, (ast.Import, ast.ImportFrom)):

@@ -20,10 +20,12 @@ def masked_softmax(xp: Any, x: Any, *masks: Any) -> Any:
 
 
 def causal_mask(xp: Any, queries: int, keys: int) -> Any:
+    """True where a query may see a key: at its own position or an earlier one."""
     return xp.arange(queries)[:, None] >= xp.arange(keys)
 
 
 def shared_heads(xp: Any, x: Any, heads: int) -> Any:
+    """Keys or values with each head repeated for the query heads that share it."""
     return x if x.shape[-3] in (0, heads) else xp.repeat(x, heads // x.shape[-3], -3)
 
 
@@ -35,6 +37,7 @@ def attend(xp: Any, query: Any, key: Any, value: Any, scale: float | None, *mask
 
 
 def _attend_by_sequence(xp: Any, query: Any, key: Any, value: Any, scale: float | None, *masks: Any) -> Any:
+    """`attend` for tensors that have the sequence axis before the heads, as Paddle's do."""
     query, key, value = (xp.swapaxes(each, -2, -3) for each in (query, key, value))
     return xp.swapaxes(attend(xp, query, key, value, scale, *masks), -2, -3)
 

@@ -13,7 +13,7 @@ from framework_workers.ops.convolution.conventions import transposed_excess, unf
 from framework_workers.ops.shared.windows import channel_axis, per_axis, sliding_windows
 
 
-def _finished(out: Array, bias: Array | None, axis: int) -> Array:
+def _add_bias_and_restore_layout(out: Array, bias: Array | None, axis: int) -> Array:
     if bias is not None:
         out += bias.reshape(bias.size, *[1] * (out.ndim - 2))
     return jnp.moveaxis(out, 1, axis)
@@ -35,7 +35,7 @@ def conv(
     out = lax.conv_general_dilated(
         x, weight, windows.stride, windows.pads, rhs_dilation=windows.dilation, feature_group_count=groups
     )
-    return _finished(out, bias, axis)
+    return _add_bias_and_restore_layout(out, bias, axis)
 
 
 def conv_transpose(
@@ -65,7 +65,7 @@ def conv_transpose(
     out = lax.conv_general_dilated(
         x, weight, ones, pads, windows.stride, windows.dilation, feature_group_count=groups
     )
-    return _finished(out, bias, axis)
+    return _add_bias_and_restore_layout(out, bias, axis)
 
 
 def unfold(x: Array, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> Array:

@@ -11,7 +11,7 @@ from framework_workers.ops.shared.canonical import Uninitialised
 from framework_workers.ops.shared.dropout import kept_factor
 from framework_workers.views import Arrays, Sample, View
 
-_VISIBLE = 1 / 32
+_LEAST_VISIBLE_SHARE = 1 / 32
 """The share of `y` below which rounding to half precision may hide whether `x` was added."""
 
 
@@ -37,7 +37,7 @@ class DropoutAdd(View):
 
     @cached_property
     def _visible(self) -> np.ndarray:
-        return np.abs(self._term) > _VISIBLE * np.abs(self.arguments["y"])
+        return np.abs(self._term) > _LEAST_VISIBLE_SHARE * np.abs(self.arguments["y"])
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         restored = outputs["out"] + self._dropped * self._term

@@ -32,7 +32,7 @@ def _activated(xp: Any, x: Any, activation: str | None) -> Any:
     return x
 
 
-def _normalised(xp: Any, x: Any, scale: Any, bias: Any, epsilon: float) -> Any:
+def _layer_norm_last_axis(xp: Any, x: Any, scale: Any, bias: Any, epsilon: float) -> Any:
     return layer_norm(xp, x, x.shape[-1], scale, bias, epsilon)
 
 
@@ -69,7 +69,7 @@ def bias_act(
 
 
 @accumulating
-def _joined(xp: Any, x: Any, bias: Any, residual: Any, residual_alpha: float) -> Any:
+def _add_residual_and_bias(xp: Any, x: Any, bias: Any, residual: Any, residual_alpha: float) -> Any:
     return affine(x if residual is None else x + residual_alpha * residual, bias=bias)
 
 
@@ -85,7 +85,10 @@ def residual_layer_norm(
     residual: Any,
 ) -> Any:
     """The result, the sum before it was normalised, and room for two statistics of each row."""
-    x, axis = _joined(xp, x, bias, residual, residual_alpha), axis_index(begin_norm_axis, x.ndim)
+    x, axis = (
+        _add_residual_and_bias(xp, x, bias, residual, residual_alpha),
+        axis_index(begin_norm_axis, x.ndim),
+    )
     room = xp.zeros((math.prod(x.shape[:axis]),), dtype=xp.float32)
     only_adds = norm_weight is None and norm_bias is None
     out = x if only_adds else layer_norm(xp, x, tuple(x.shape[axis:]), norm_weight, norm_bias, epsilon)
@@ -102,7 +105,10 @@ def residual_rms_norm(
     bias: Any,
     residual: Any,
 ) -> Any:
-    x, axes = _joined(xp, x, bias, residual, 1), tuple(range(axis_index(begin_norm_axis, x.ndim), x.ndim))
+    x, axes = (
+        _add_residual_and_bias(xp, x, bias, residual, 1),
+        tuple(range(axis_index(begin_norm_axis, x.ndim), x.ndim)),
+    )
     out = root_mean_square_norm(xp, x, axes, norm_weight, norm_bias, epsilon)
     return out, None if residual is None else x
 
@@ -121,7 +127,7 @@ def bias_dropout_residual_layer_norm(
     mode: str,
 ) -> Any:
     x = residual + affine(x, bias=bias) * dropout_factor(dropout_rate, training, mode)
-    return _normalised(xp, x, ln_scale, ln_bias, ln_epsilon)
+    return _layer_norm_last_axis(xp, x, ln_scale, ln_bias, ln_epsilon)
 
 
 @accumulating
@@ -146,12 +152,12 @@ def feedforward(
     mode: str,
     add_residual: bool,
 ) -> Any:
-    out = _normalised(xp, x, ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
+    out = _layer_norm_last_axis(xp, x, ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
     out = _activated(xp, affine(out @ linear1_weight, bias=linear1_bias), activation)
     out = out * dropout_factor(dropout1_rate, training, mode)
     out = affine(out @ linear2_weight, bias=linear2_bias) * dropout_factor(dropout2_rate, training, mode)
     out = x + out if add_residual else out
-    return out if pre_layer_norm else _normalised(xp, out, ln2_scale, ln2_bias, ln2_epsilon)
+    return out if pre_layer_norm else _layer_norm_last_axis(xp, out, ln2_scale, ln2_bias, ln2_epsilon)
 
 
 @accumulating
@@ -179,7 +185,7 @@ def multi_head_attention(
     num_heads: int,
     transpose_qkv_wb: bool,
 ) -> Any:
-    out = _normalised(xp, x, pre_ln_scale, pre_ln_bias, pre_ln_epsilon) if pre_layer_norm else x
+    out = _layer_norm_last_axis(xp, x, pre_ln_scale, pre_ln_bias, pre_ln_epsilon) if pre_layer_norm else x
     if transpose_qkv_wb:
         qkv_weight = qkv_weight.T.reshape(3, num_heads, -1, x.shape[-1])
     qkv = xp.einsum("bse,thde->tbhsd", out, qkv_weight)
@@ -190,7 +196,7 @@ def multi_head_attention(
     out = xp.swapaxes(out, 1, 2).reshape(x.shape) * dropout_factor(attn_dropout_rate, training, mode)
     out = affine(out @ linear_weight, bias=linear_bias) * dropout_factor(dropout_rate, training, mode)
     out = x + out if add_residual else out
-    out = out if pre_layer_norm else _normalised(xp, out, ln_scale, ln_bias, ln_epsilon)
+    out = out if pre_layer_norm else _layer_norm_last_axis(xp, out, ln_scale, ln_bias, ln_epsilon)
     return out if cache_kv is None else (out, cache)
 
 

@@ -38,7 +38,7 @@ class _Overwritten(View):
         return np.take_along_axis(positions, indices, axis), values
 
     @cached_property
-    def _contest(self) -> tuple[np.ndarray, Any] | None:
+    def _collisions(self) -> tuple[np.ndarray, Any] | None:
         """A mask of the elements with several writes, and the values."""
         try:
             writes = self.writes()
@@ -46,23 +46,23 @@ class _Overwritten(View):
             return None
         if writes is None:
             return None
-        out = self.raw["out"]
-        contested = np.bincount(writes[0].ravel(), minlength=out.size).reshape(out.shape) > 1
-        return (contested, writes[1]) if contested.any() else None
+        (positions, values), out = writes, self.raw["out"]
+        contested = np.bincount(positions.ravel(), minlength=out.size).reshape(out.shape) > 1
+        return (contested, values) if contested.any() else None
 
     def applies(self) -> bool:
-        return self._contest is not None
+        return self._collisions is not None
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
-        assert self._contest is not None
-        (contested, values), out = self._contest, outputs["out"]
+        assert self._collisions is not None
+        (contested, values), out = self._collisions, outputs["out"]
         if np.size(values) == 1:
             return outputs
         return {"out": np.where(contested & np.isin(out, values), np.zeros_like(out), out)}
 
     def cotangents(self, drawn: Arrays) -> Arrays:
-        assert self._contest is not None
-        return {name: np.where(self._contest[0], 0, weights) for name, weights in drawn.items()}
+        assert self._collisions is not None
+        return {name: np.where(self._collisions[0], 0, weights) for name, weights in drawn.items()}
 
 
 class Subscripted(_Overwritten):

@@ -38,6 +38,7 @@ def is_mask(part: Any) -> bool:
 
 
 def is_advanced(part: Any) -> bool:
+    """Whether a part of a subscript is a mask or an array of indices, as in numpy's advanced indexing."""
     return is_mask(part) or shape_of(part) != ()
 
 
@@ -85,6 +86,7 @@ def subscript_on_axis(axis: int, part: Any) -> tuple[Any, ...]:
 
 
 def slices_on_axes(ndim: int, axes: Sequence[int], starts: Any, ends: Any, strides: Any) -> tuple[slice, ...]:
+    """The subscript that slices the given axes and leaves the others whole."""
     parts, steps = [WHOLE] * ndim, [1] * len(axes) if strides is None else ints(strides)
     for axis, *bounds in zip(axes, ints(starts), ints(ends), steps, strict=True):
         parts[axis_index(axis, ndim)] = slice(*bounds)
@@ -109,6 +111,7 @@ def as_vector(index: Any) -> Any:
 
 
 def with_length(shape: Sequence[int], axis: int, length: int) -> tuple[int, ...]:
+    """The shape with another length along one axis."""
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 

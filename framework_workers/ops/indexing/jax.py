@@ -29,7 +29,7 @@ from framework_workers.ops.indexing.conventions import (
 from framework_workers.ops.shared.axes import axis_index
 from framework_workers.spec.nests import leaves
 
-_MODES = {"raise": "fill", "wrap": "wrap", "clip": "clip"}
+_TAKE_MODES = {"raise": "fill", "wrap": "wrap", "clip": "clip"}
 """JAX cannot raise for an index that it only learns as it runs."""
 
 
@@ -45,6 +45,7 @@ def cast_like(value: Any, x: Array) -> Array:
 
 
 def _subscripts(x: Array, item: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Paddle's subscript as two of numpy's, to apply in turn, with its plain integers checked for range."""
     parts = []
     for axis, part in parts_with_axes(item, x.ndim):
         if isinstance(part, slice):
@@ -117,7 +118,7 @@ def take_along_axis(arr: Array, indices: Array, axis: int, broadcast: bool) -> A
 
 
 def take(x: Array, index: Array, mode: str) -> Array:
-    return jnp.take(x, index, mode=_MODES[mode])
+    return jnp.take(x, index, mode=_TAKE_MODES[mode])
 
 
 def masked_select(x: Array, mask: Array) -> Array:
@@ -135,7 +136,7 @@ def scatter(x: Array, index: Any, updates: Any, overwrite: Any, dim: int | None,
     return x.at[index].set(updates) if overwrite else x.at[index].set(0).at[index].add(updates)
 
 
-def _neutral(reduce: str, dtype: Any) -> Any:
+def _identity_of(reduce: str, dtype: Any) -> Any:
     if reduce not in ("amin", "amax"):
         return int(reduce == "prod")
     if jnp.issubdtype(dtype, jnp.integer):
@@ -153,12 +154,14 @@ def _multiplied(arr: Array, targets: tuple[Array, ...], values: Array, axis: int
     return jax.lax.scan(step, arr, layers)[0]
 
 
-def _reduced(arr: Array, indices: Array, values: Array, axis: int, reduce: str, include_self: bool) -> Array:
+def _scatter_reduced(
+    arr: Array, indices: Array, values: Array, axis: int, reduce: str, include_self: bool
+) -> Array:
     targets = tuple(indices if at == axis else grid for at, grid in enumerate(jnp.indices(indices.shape)))
     if reduce == "assign":
         return arr.at[targets].set(values)
     if not include_self:
-        arr = arr.at[targets].set(_neutral(reduce, arr.dtype))
+        arr = arr.at[targets].set(_identity_of(reduce, arr.dtype))
     if reduce == "prod":
         return _multiplied(arr, targets, values, axis)
     if reduce in ("amin", "amax"):
@@ -183,7 +186,7 @@ def put_along_axis(
     ):
         raise IndexError(f"an index of the shape {indices.shape} does not fit into {arr.shape}")
     values = jnp.broadcast_to(values, indices.shape)
-    return _reduced(arr, indices, values, axis, REDUCTIONS[reduce], include_self)
+    return _scatter_reduced(arr, indices, values, axis, REDUCTIONS[reduce], include_self)
 
 
 def scatter_reduce(input: Array, dim: int, index: Array, src: Any, reduce: str, include_self: bool) -> Array:

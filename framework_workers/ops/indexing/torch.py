@@ -25,7 +25,7 @@ from framework_workers.ops.indexing.conventions import (
 )
 from framework_workers.spec.nests import leaves
 
-_EXACT = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+_LOSSLESS_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 
 
 # Subscripts and slices. torch has no negative steps, so they become positive ones on a flipped tensor.
@@ -33,7 +33,7 @@ _EXACT = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: tor
 
 def cast_like(value: Any, x: Tensor) -> Tensor:
     """A number or a tensor, as a tensor with the dtype of x."""
-    return torch.as_tensor(value, dtype=_EXACT.get(type(value))).to(x.dtype)
+    return torch.as_tensor(value, dtype=_LOSSLESS_DTYPES.get(type(value))).to(x.dtype)
 
 
 def _index_tensor(part: Any) -> Tensor:

@@ -30,7 +30,7 @@ def one_hot(x: Any, num_classes: Any) -> Any:
 # Dropout.
 
 
-def _keep(x: Array, p: float, axis: Any) -> Array:
+def _draw_keep_mask(x: Array, p: float, axis: Any) -> Array:
     return jax.random.bernoulli(keys.key(), jnp.float32(1 - p), mask_shape(x.shape, axis))
 
 
@@ -38,7 +38,7 @@ def dropout(x: Array, p: Any, axis: Any, training: bool, mode: str) -> Array:
     p = probability(p)
     if not training or p == 0:
         return x if upscales(mode) else x * (1 - p)
-    return jnp.where(_keep(x, p, axis), x / (1 - p) if upscales(mode) and p < 1 else x, 0)
+    return jnp.where(_draw_keep_mask(x, p, axis), x / (1 - p) if upscales(mode) and p < 1 else x, 0)
 
 
 def channel_dropout(x: Array, p: Any, training: bool, data_format: str) -> Array:
@@ -51,4 +51,4 @@ def alpha_dropout(x: Array, p: float, training: bool, features: bool) -> Array:
     if p == 1:
         return x * 0
     slope, intercept = alpha_affine(p)
-    return jnp.where(_keep(x, p, (0, 1) if features else None), x, SATURATION) * slope + intercept
+    return jnp.where(_draw_keep_mask(x, p, (0, 1) if features else None), x, SATURATION) * slope + intercept

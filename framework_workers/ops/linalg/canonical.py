@@ -14,7 +14,7 @@ from framework_workers.views import Arrays, ShapeOnly, View
 
 Shape = tuple[int, ...]
 _SLANT = 0.6180339887
-"""The slope of a line in the complex plane on which conjugate and opposite numbers fall apart."""
+"""Eigenvalues are also sorted by `real + _SLANT * imag`, which tells conjugate and opposite ones apart."""
 
 
 def _adjoint(matrices: np.ndarray) -> np.ndarray:
@@ -22,20 +22,21 @@ def _adjoint(matrices: np.ndarray) -> np.ndarray:
 
 
 def _gram(columns: np.ndarray) -> np.ndarray:
+    """The inner products of the columns, which are the identity if those are orthonormal."""
     return _adjoint(columns) @ columns
 
 
-def _scaled(columns: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def _scale_columns(columns: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return columns * factors[..., None, :]
 
 
-def _peak(values: np.ndarray) -> np.ndarray:
+def _largest_magnitude(values: np.ndarray) -> np.ndarray:
     """The largest size along the last axis, or 1 where there is nothing but zeros."""
     peak = np.abs(values).max(axis=-1, keepdims=True, initial=0)
     return np.where(peak > 0, peak, 1)
 
 
-def _double(values: np.ndarray) -> np.ndarray:
+def _in_double_precision(values: np.ndarray) -> np.ndarray:
     return values.astype(np.result_type(values, np.float64))
 
 
@@ -53,11 +54,11 @@ class HermitianInput(View):
 
 
 class _Decomposition(View):
-    """Of the matrices `x`. Factors of a wrong shape are left as they are, for the comparison to report."""
+    """A decomposition of the matrices `x`. Factors of a wrong shape are left as they are, for the comparison to report."""
 
     def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
         super().__init__(arguments, raw)
-        self.x = _double(arguments["x"])
+        self.x = _in_double_precision(arguments["x"])
         self.rows, self.columns = (1, 1, *self.x.shape)[-2:]
         self.size = min(self.rows, self.columns)
 
@@ -73,8 +74,8 @@ class _Decomposition(View):
 
 
 def _outer_cotangent(vectors: np.ndarray, factors: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-    """That of V in the loss Re <drawn, V diag(factors) V^H>, with real factors that are held fixed."""
-    return _scaled((drawn + _adjoint(drawn)) @ vectors, factors)
+    """The cotangent of V in the loss Re <drawn, V diag(factors) V^H>, with the real factors held fixed."""
+    return _scale_columns((drawn + _adjoint(drawn)) @ vectors, factors)
 
 
 class Eigh(_Decomposition, HermitianInput):
@@ -83,7 +84,7 @@ class Eigh(_Decomposition, HermitianInput):
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         values, vectors = outputs["out.0"], outputs["out.1"]
-        product = _scaled(vectors, values) @ _adjoint(vectors)
+        product = _scale_columns(vectors, values) @ _adjoint(vectors)
         return {"out.0": values, "out.1": _gram(vectors), "out.product": product}
 
     def cotangents(self, drawn: Arrays) -> Arrays:
@@ -108,7 +109,7 @@ class Eigenvalues(_Decomposition):
     def cotangents(self, drawn: Arrays) -> Arrays:
         """A smooth function of each eigenvalue, wherever it stands."""
         values = self.raw[self.values]
-        return {self.values: drawn[self.values][..., :1] * np.exp(values / _peak(values))}
+        return {self.values: drawn[self.values][..., :1] * np.exp(values / _largest_magnitude(values))}
 
 
 class Eig(Eigenvalues):
@@ -121,7 +122,7 @@ class Eig(Eigenvalues):
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         vectors = outputs["out.1"]
-        residual = self.x @ vectors - _scaled(vectors, outputs["out.0"])
+        residual = self.x @ vectors - _scale_columns(vectors, outputs["out.0"])
         lengths = np.linalg.norm(vectors, axis=-2)
         return super().outputs(outputs) | {"out.1": self.x + residual, "out.1.lengths": lengths}
 
@@ -132,9 +133,9 @@ class Eig(Eigenvalues):
 
 
 def _singular_cotangents(u: np.ndarray, s: np.ndarray, v: np.ndarray, left: Any, right: Any) -> Any:
-    """Those of U and V in the loss Re <left right^H, U diag(s) V^H>, with s held fixed."""
+    """The cotangents of U and V in the loss Re <left right^H, U diag(s) V^H>, with s held fixed."""
     s = s / np.sqrt(max(s.shape[-1], 1))
-    return _scaled(left @ (_adjoint(right) @ v), s), _scaled(right @ (_adjoint(left) @ u), s)
+    return _scale_columns(left @ (_adjoint(right) @ v), s), _scale_columns(right @ (_adjoint(left) @ u), s)
 
 
 class Svd(_Decomposition):
@@ -152,7 +153,7 @@ class Svd(_Decomposition):
             "out.0": _gram(outputs["out.0"]),
             "out.1": outputs["out.1"],
             "out.2": _gram(_adjoint(outputs["out.2"])),
-            "out.product": _scaled(u, outputs["out.1"]) @ _adjoint(v),
+            "out.product": _scale_columns(u, outputs["out.1"]) @ _adjoint(v),
         }
 
     def cotangents(self, drawn: Arrays) -> Arrays:
@@ -188,10 +189,13 @@ class LowRank(_Decomposition):
         u, s, v = (outputs[f"out.{at}"] for at in range(3))
         grams = {"out.0": _gram(u), "out.2": _gram(v)}
         if np.all(self.ranks <= self.count):
-            return grams | {"out.1": s, "out.product": _scaled(u, s) @ _adjoint(v)}
+            return grams | {"out.1": s, "out.product": _scale_columns(u, s) @ _adjoint(v)}
         identity, descending = np.eye(self.count), -np.sort(-np.abs(s))
-        residual = (_adjoint(u) @ self.x @ v - _scaled(identity, s)) / _peak(s)[..., None]
-        return grams | {"out.1": 1 + (s - descending) / _peak(s), "out.product": identity + residual}
+        residual = (_adjoint(u) @ self.x @ v - _scale_columns(identity, s)) / _largest_magnitude(s)[..., None]
+        return grams | {
+            "out.1": 1 + (s - descending) / _largest_magnitude(s),
+            "out.product": identity + residual,
+        }
 
     def cotangents(self, drawn: Arrays) -> Arrays:
         if np.any(self.ranks < self.count):  # The vectors of a singular value 0 have no derivative.
@@ -231,11 +235,11 @@ class Qr(_Decomposition):
         return viewed | {"out.0": _gram(outputs["out.0"]), "out.product": outputs["out.0"] @ r}
 
     def cotangents(self, drawn: Arrays) -> Arrays:
-        """Those of the factors whose R has a positive diagonal. A lone R or a Q too wide for x gets none."""
+        """As if R had a positive diagonal, which makes the factors unique. A lone R or a too wide Q gets none."""
         if "out" in drawn or self.raw["out.0"].shape[-1] > self.size:
             return {}
         signs = np.where(np.diagonal(self.raw["out.1"], axis1=-2, axis2=-1).real < 0, -1, 1)
-        return {"out.0": _scaled(drawn["out.0"], signs), "out.1": drawn["out.1"] * signs[..., None]}
+        return {"out.0": _scale_columns(drawn["out.0"], signs), "out.1": drawn["out.1"] * signs[..., None]}
 
 
 class Lu(_Decomposition):
@@ -269,7 +273,7 @@ class Lu(_Decomposition):
         return outputs | {"out.0": product, "out.1": ShapeOnly(), "out.0.growth": growth}
 
     def cotangents(self, drawn: Arrays) -> Arrays:
-        """That of the packed factors in the loss Re <drawn, P L U>."""
+        """The cotangent of the packed factors in the loss Re <drawn, P L U>."""
         lower, upper, order = self._factors()
         weights = np.take_along_axis(drawn["out.0"], order, -2)
         packed = np.zeros_like(weights)

@@ -97,14 +97,14 @@ def pca_lowrank(x: Array, q: int | None, center: bool, niter: int) -> tuple[Arra
 # Linear systems and functions of a matrix.
 
 
-def _in_one_batch(*matrices: Array) -> list[Array]:
+def _broadcast_batches(*matrices: Array) -> list[Array]:
     batch = jnp.broadcast_shapes(*(each.shape[:-2] for each in matrices))
     return [jnp.broadcast_to(each, batch + each.shape[-2:]) for each in matrices]
 
 
 def triangular_solve(x: Array, y: Array, upper: bool, transpose: bool, unitriangular: bool) -> Array:
     return jax.lax.linalg.triangular_solve(
-        *_in_one_batch(x, y),
+        *_broadcast_batches(x, y),
         left_side=True,
         lower=not upper,
         transpose_a=transpose,
@@ -113,12 +113,12 @@ def triangular_solve(x: Array, y: Array, upper: bool, transpose: bool, unitriang
 
 
 def cholesky_solve(x: Array, y: Array, upper: bool) -> Array:
-    x, y = _in_one_batch(x, y)
+    x, y = _broadcast_batches(x, y)
     return jax.scipy.linalg.cho_solve((y, not upper), x)
 
 
 def lu_solve(b: Array, lu: Array, pivots: Array, trans: str) -> Array:
-    b, lu, pivots = _in_one_batch(b, lu, pivots[..., None])
+    b, lu, pivots = _broadcast_batches(b, lu, pivots[..., None])
     return jax.scipy.linalg.lu_solve((lu, pivots[..., 0] - 1), b, "NTC".index(trans))
 
 

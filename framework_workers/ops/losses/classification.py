@@ -18,7 +18,7 @@ def weighted_mean(xp: Any, losses: Any, weights: Any) -> Any:
     return xp.sum(losses) / xp.where(total == 0, 1, total)
 
 
-def _of_log_probabilities(xp: Any, logs: Any, label: Any) -> Any:
+def _row_losses_from_log_probabilities(xp: Any, logs: Any, label: Any) -> Any:
     if label.ndim < logs.ndim:
         return -pick(xp, logs, label)
     return -xp.sum(label * logs, axis=-1)
@@ -54,7 +54,7 @@ def cross_entropy(
     if use_softmax and of_logits:
         losses = of_logits(scores, label)
     else:
-        losses = _of_log_probabilities(
+        losses = _row_losses_from_log_probabilities(
             xp, xp.log_softmax(scores, -1) if use_softmax else xp.log(scores), label
         )
     weights = xp.astype(counted, losses.dtype)
@@ -85,6 +85,7 @@ def softmax_with_cross_entropy(
 
 
 def class_weights(xp: Any, input: Any, label: Any, weight: Any, ignore_index: int) -> Any:
+    """Each row's weight: that of its class, or 0 where its label is ignored."""
     counted = label != ignore_index
     return affine(
         xp.astype(counted, input.dtype), None if weight is None else weight[xp.where(counted, label, 0)]
@@ -130,7 +131,7 @@ def dice_loss(xp: Any, input: Any, label: Any, epsilon: float) -> Any:
 def npair_loss(xp: Any, anchor: Any, positive: Any, labels: Any, l2_reg: float) -> Any:
     alike = xp.astype(labels.reshape(-1, 1) == labels.reshape(-1), anchor.dtype)
     alike = alike / xp.sum(alike, axis=1, keepdims=True)
-    losses = _of_log_probabilities(xp, xp.log_softmax(anchor @ positive.T, -1), alike)
+    losses = _row_losses_from_log_probabilities(xp, xp.log_softmax(anchor @ positive.T, -1), alike)
     return xp.mean(losses) + l2_reg / 4 * xp.mean(xp.sum(anchor * anchor + positive * positive, axis=1))
 
 

@@ -15,6 +15,7 @@ _NORM_GUARD = 1e-11
 
 
 def reduced(xp: Any, losses: Any, reduction: str) -> Any:
+    """Apply a loss's `reduction` argument."""
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f"unknown reduction {reduction!r}")
     return losses if reduction == "none" else xp.mean(losses) if reduction == "mean" else xp.sum(losses)
@@ -26,6 +27,7 @@ def softplus(xp: Any, x: Any) -> Any:
 
 
 def logistic(xp: Any, logit: Any, label: Any, pos_weight: Any = None) -> Any:
+    """The binary cross entropy of `sigmoid(logit)`, element by element."""
     return affine(label * softplus(xp, -logit), pos_weight) + (1 - label) * softplus(xp, logit)
 
 
@@ -81,6 +83,7 @@ def log_loss(xp: Any, input: Any, label: Any, epsilon: float) -> Any:
 
 
 def reduced_divergence(xp: Any, losses: Any, reduction: str) -> Any:
+    """`reduced`, with the further reduction `batchmean` of `kl_div`."""
     if reduction != "batchmean":
         return reduced(xp, losses, reduction)
     return xp.sum(losses) / losses.shape[0] if losses.ndim else losses

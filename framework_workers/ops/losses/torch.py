@@ -73,15 +73,17 @@ def multi_margin_loss(input: Any, label: Any, p: int, margin: float, weight: Any
     return formulas.reduced(_XP, affine(each, None if weight is None else weight[label]), reduction)
 
 
-def _of_logits(logits: Any, label: Any) -> Any:
+def _row_losses_from_logits(logits: Any, label: Any) -> Any:
     rows = logits.shape[:-1].numel()
     label = label.reshape(rows, *label.shape[logits.ndim - 1 :])
     each = functional.cross_entropy(logits.reshape(rows, logits.shape[-1]), label, reduction="none")
     return each.reshape(logits.shape[:-1])
 
 
-cross_entropy = partial(classification.cross_entropy, _XP, of_logits=_of_logits)
-softmax_with_cross_entropy = partial(classification.softmax_with_cross_entropy, _XP, of_logits=_of_logits)
+cross_entropy = partial(classification.cross_entropy, _XP, of_logits=_row_losses_from_logits)
+softmax_with_cross_entropy = partial(
+    classification.softmax_with_cross_entropy, _XP, of_logits=_row_losses_from_logits
+)
 
 
 def nll_loss(input: Any, label: Any, weight: Any, ignore_index: int, reduction: str) -> Any:

@@ -61,12 +61,12 @@ def unsqueeze(xp: Any, x: Any, axis: Any) -> Any:
     return x
 
 
-def _is_data(value: Any) -> bool:
+def _is_python_numbers(value: Any) -> bool:
     return all(isinstance(leaf, (int, float, complex)) for leaf in leaves(value))
 
 
 def _as_tensor(xp: Any, value: Any) -> Any:
-    if not _is_data(value):
+    if not _is_python_numbers(value):
         return value
     kinds = set(map(type, leaves(value)))
     return xp.asarray(
@@ -75,7 +75,7 @@ def _as_tensor(xp: Any, value: Any) -> Any:
 
 
 def at_least(xp: Any, inputs: Sequence[Any], ndim: int) -> Any:
-    if len(inputs) == 1 and isinstance(inputs[0], (list, tuple)) and not _is_data(inputs[0]):
+    if len(inputs) == 1 and isinstance(inputs[0], (list, tuple)) and not _is_python_numbers(inputs[0]):
         inputs = inputs[0]
     return getattr(xp, f"atleast_{ndim}d")(*(_as_tensor(xp, each) for each in inputs))
 

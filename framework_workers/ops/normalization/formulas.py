@@ -16,11 +16,13 @@ from framework_workers.ops.shared.formulas import accumulating, affine
 
 
 def standardised(xp: Any, x: Any, axes: tuple[int, ...], epsilon: float) -> Any:
+    """`x` with a mean of 0 and a variance of 1 over the axes."""
     centred = x - xp.mean(x, axis=axes, keepdims=True)
     return centred * xp.rsqrt(xp.mean(centred * centred, axis=axes, keepdims=True) + epsilon)
 
 
 def shaped(shape: Any, *tensors: Any) -> list[Any]:
+    """Reshape each of these optional tensors, such as a weight and a bias."""
     return [None if each is None else each.reshape(tuple(shape)) for each in tensors]
 
 

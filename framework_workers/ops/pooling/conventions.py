@@ -34,6 +34,7 @@ def unpooled_lengths(shape: Sequence[int], kernel: Any, stride: Any, padding: An
 
 
 def fractional_spans(lengths: Sequence[int], output_size: Any, kernel: Any, u: float) -> Spans:
+    """The windows of a fractional max pool. `u` is the random offset, between 0 and 1."""
     sizes = per_axis(kernel or 0, len(lengths))
     axes = zip(lengths, pooled_lengths(lengths, output_size), sizes, strict=True)
     return [_fractional_ranges(length, count, size, round_to_float32(u)) for length, count, size in axes]

@@ -12,6 +12,7 @@ from framework_workers.spec import Unsupported
 
 
 def divided_by_sizes(xp: Any, sums: Any, spans: Spans) -> Any:
+    """Turn each window's sum into its mean."""
     for axis, each in enumerate(spans, 2):
         sizes = xp.asarray([len(span) for span in each], dtype=sums.dtype)
         sums = sums / sizes.reshape(len(each), *[1] * (sums.ndim - axis - 1))

@@ -17,14 +17,14 @@ from framework_workers.ops.shared.windows import Windows, adaptive_spans, channe
 _XP = JaxNamespace()
 
 
-def _reduced(x: Array, identity: float, combine: Any, windows: Windows) -> Array:
+def _reduce_windows(x: Array, identity: float, combine: Any, windows: Windows) -> Array:
     pads = [(0, 0), (0, 0), *windows.covering_pads]
     return lax.reduce_window(x, identity, combine, (1, 1, *windows.kernel), (1, 1, *windows.stride), pads)
 
 
 def _maxima(x: Array, windows: Windows) -> Array:
     windows.need_elements()
-    return _reduced(x, -math.inf, lax.max, windows)
+    return _reduce_windows(x, -math.inf, lax.max, windows)
 
 
 def max_pool(
@@ -57,7 +57,7 @@ def avg_pool(
 ) -> Array:
     axis = channel_axis(data_format, x.ndim)
     windows = sliding_windows(x.shape, axis, kernel_size, stride, padding, ceil_mode=ceil_mode)
-    sums = _reduced(spatial.widened_for_sums(_XP, jnp.moveaxis(x, axis, 1)), 0.0, lax.add, windows)
+    sums = _reduce_windows(spatial.widened_for_sums(_XP, jnp.moveaxis(x, axis, 1)), 0.0, lax.add, windows)
     if divisor_override is not None:
         out = sums / divisor_override
     else:
@@ -77,7 +77,7 @@ def lp_pool(
         sign = math.copysign(1, norm_type)
         out = sign * _maxima(sign * x, windows)
     else:
-        out = _reduced(spatial.widened_for_sums(_XP, x) ** norm_type, 0.0, lax.add, windows) ** (
+        out = _reduce_windows(spatial.widened_for_sums(_XP, x) ** norm_type, 0.0, lax.add, windows) ** (
             1 / norm_type
         )
     return jnp.moveaxis(out.astype(x.dtype), 1, axis)

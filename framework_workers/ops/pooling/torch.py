@@ -24,11 +24,13 @@ from framework_workers.ops.shared.windows import (
 _XP = TorchNamespace()
 
 
-def _for_rank(name: str, x: Tensor) -> Any:
+def _function_for_rank(name: str, x: Tensor) -> Any:
+    """For example `max_pool2d`, for the name `max_pool` and a tensor with two spatial axes."""
     return getattr(functional, f"{name}{x.ndim - 2}d")
 
 
-def _is_native(windows: Windows) -> bool:
+def _torch_takes(windows: Windows) -> bool:
+    """Whether torch's own pools accept these windows and their padding."""
     axes = zip(windows.before, windows.kernel, windows.lengths, strict=True)
     return windows.is_symmetric and all(0 <= 2 * pad <= size <= length for pad, size, length in axes)
 
@@ -38,20 +40,22 @@ def _as_batch(x: Tensor) -> Tensor:
     return x if x.shape[1] else x.reshape(0, 1, *x.shape[2:])
 
 
-def _restored(out: Tensor, x: Tensor, axis: int = 1) -> Tensor:
+def _restore_layout(out: Tensor, x: Tensor, axis: int = 1) -> Tensor:
     return out.reshape(*x.shape[:2], *out.shape[2:]).movedim(1, axis)
 
 
 def _sums(x: Tensor, windows: Windows) -> Tensor:
     padded = functional.pad(_as_batch(x), last_axis_first(windows.covering_pads))
-    return _for_rank("avg_pool", x)(padded, windows.kernel, windows.stride) * math.prod(windows.kernel)
+    return _function_for_rank("avg_pool", x)(padded, windows.kernel, windows.stride) * math.prod(
+        windows.kernel
+    )
 
 
 def _maxima(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
     windows.need_elements()
-    if not _is_native(windows):
+    if not _torch_takes(windows):
         return formulas.span_maxima(_XP, x, windows.spans())
-    pool = _for_rank("max_pool", x)
+    pool = _function_for_rank("max_pool", x)
     return pool(
         _as_batch(x),
         windows.kernel,
@@ -75,7 +79,7 @@ def max_pool(
     axis = channel_axis(data_format, x.ndim)
     windows = sliding_windows(x.shape, axis, kernel_size, stride, padding, ceil_mode=ceil_mode)
     x = x.movedim(axis, 1)
-    out, mask = (_restored(each, x, axis) for each in _maxima(x, windows))
+    out, mask = (_restore_layout(each, x, axis) for each in _maxima(x, windows))
     return (out, mask.int()) if return_mask else out
 
 
@@ -94,15 +98,15 @@ def avg_pool(
     x = x.movedim(axis, 1)
     if divisor_override is not None:
         out = _sums(spatial.widened_for_sums(_XP, x), windows) / divisor_override
-    elif _is_native(windows):
-        pool = _for_rank("avg_pool", x)
+    elif _torch_takes(windows):
+        pool = _function_for_rank("avg_pool", x)
         out = pool(_as_batch(x), windows.kernel, windows.stride, windows.before, ceil_mode, not exclusive)
     else:
         if exclusive:
             windows.need_elements()
         sums = _sums(spatial.widened_for_sums(_XP, x), windows)
         out = formulas.divided_by_sizes(_XP, sums, windows.spans(with_padding=not exclusive))
-    return _restored(out.to(x.dtype), x, axis)
+    return _restore_layout(out.to(x.dtype), x, axis)
 
 
 def lp_pool(
@@ -123,19 +127,19 @@ def lp_pool(
         out = sign * _maxima(sign * x, windows)[0]
     else:
         out = _sums(spatial.widened_for_sums(_XP, x) ** norm_type, windows) ** (1 / norm_type)
-    return _restored(out.to(x.dtype), x, axis)
+    return _restore_layout(out.to(x.dtype), x, axis)
 
 
 def adaptive_avg_pool(x: Tensor, output_size: Any, data_format: str = "NCL") -> Tensor:
     axis = channel_axis(data_format, x.ndim)
     x = x.movedim(axis, 1)
-    out = _for_rank("adaptive_avg_pool", x)(_as_batch(x), pooled_lengths(x.shape[2:], output_size))
-    return _restored(out, x, axis)
+    out = _function_for_rank("adaptive_avg_pool", x)(_as_batch(x), pooled_lengths(x.shape[2:], output_size))
+    return _restore_layout(out, x, axis)
 
 
 def adaptive_max_pool(x: Tensor, output_size: Any, return_mask: bool) -> Any:
-    pool, sizes = _for_rank("adaptive_max_pool", x), pooled_lengths(x.shape[2:], output_size)
-    out, mask = (_restored(each, x) for each in pool(_as_batch(x), sizes, return_indices=True))
+    pool, sizes = _function_for_rank("adaptive_max_pool", x), pooled_lengths(x.shape[2:], output_size)
+    out, mask = (_restore_layout(each, x) for each in pool(_as_batch(x), sizes, return_indices=True))
     return (out, mask.int()) if return_mask else out
 
 
@@ -146,4 +150,6 @@ def max_unpool(
         return formulas.max_unpool(_XP, x, indices, kernel_size, stride, padding, output_size)
     windows = sliding_windows(x.shape, 1, kernel_size, stride, padding)
     sizes = unpooled_lengths(x.shape, kernel_size, stride, padding, output_size)
-    return _for_rank("max_unpool", x)(x, indices, windows.kernel, windows.stride, windows.before, sizes)
+    return _function_for_rank("max_unpool", x)(
+        x, indices, windows.kernel, windows.stride, windows.before, sizes
+    )

@@ -9,11 +9,11 @@ import numpy as np
 from framework_workers.ops.shared.canonical import sample
 from framework_workers.views import Arrays, ShapeOnly, View
 
-_ROUNDING = 2.0**-8
+_BOUND_SLACK = 2.0**-8
 """The share by which a bound may move when it is rounded to the coarsest dtype that is drawn."""
 
 
-def _whole(out: np.ndarray) -> np.ndarray:
+def _is_whole(out: np.ndarray) -> np.ndarray:
     return np.isfinite(out) & (out == np.floor(out))
 
 
@@ -25,9 +25,11 @@ class Draws(View):
     """
 
     def support(self, out: np.ndarray) -> Any:
+        """Which draws the distribution can give."""
         return np.isfinite(out)
 
     def statistics(self, out: np.ndarray) -> Arrays:
+        """The samples to compare by distribution, by name."""
         return {"draws": out}
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
@@ -46,14 +48,14 @@ class Draws(View):
 class Uniform(Draws):
     def support(self, out: np.ndarray) -> Any:
         low, high = self.arguments.get("min", 0), self.arguments.get("max", 1)
-        return (out >= low - _ROUNDING * abs(low)) & (out <= high + _ROUNDING * abs(high))
+        return (out >= low - _BOUND_SLACK * abs(low)) & (out <= high + _BOUND_SLACK * abs(high))
 
 
 class Integers(Draws):
     def support(self, out: np.ndarray) -> Any:
         low, high = self.arguments["low"], self.arguments["high"]
         low, high = (0, low) if high is None else (low, high)
-        return _whole(out) & (out >= low) & (out < high)
+        return _is_whole(out) & (out >= low) & (out < high)
 
 
 class Permutation(Draws):
@@ -97,7 +99,7 @@ class Gamma(Exponential):
 
 class Geometric(Draws):
     def support(self, out: np.ndarray) -> Any:
-        return _whole(out) & (out >= 1)
+        return _is_whole(out) & (out >= 1)
 
     def statistics(self, out: np.ndarray) -> Arrays:
         return {"ratio": out * self.arguments["probs"]}
@@ -105,7 +107,7 @@ class Geometric(Draws):
 
 class Poisson(Draws):
     def support(self, out: np.ndarray) -> Any:
-        return _whole(out) & (out >= 0) & ((self.arguments["x"] > 0) | (out == 0))
+        return _is_whole(out) & (out >= 0) & ((self.arguments["x"] > 0) | (out == 0))
 
     def statistics(self, out: np.ndarray) -> Arrays:
         return {"residual": out - self.arguments["x"]}
@@ -117,7 +119,7 @@ class Binomial(Draws):
 
     def support(self, out: np.ndarray) -> Any:
         count, chance = self.parameters()
-        return _whole(out) & (out >= count * (chance == 1)) & (out <= count * (chance > 0))
+        return _is_whole(out) & (out >= count * (chance == 1)) & (out <= count * (chance > 0))
 
     def statistics(self, out: np.ndarray) -> Arrays:
         count, chance = self.parameters()
@@ -146,7 +148,7 @@ class Multinomial(Draws):
 class GumbelSoftmax(Draws):
     """A soft result gives back the differences of its noise, and determines its own gradient."""
 
-    def _last(self, array: np.ndarray) -> np.ndarray:
+    def _with_axis_last(self, array: np.ndarray) -> np.ndarray:
         return np.moveaxis(np.atleast_1d(array), self.arguments["axis"], -1)
 
     def support(self, out: np.ndarray) -> Any:
@@ -154,10 +156,14 @@ class GumbelSoftmax(Draws):
 
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         viewed = super().outputs(outputs)
-        return viewed if viewed is outputs else viewed | {"out.total": self._last(outputs["out"]).sum(-1)}
+        return (
+            viewed
+            if viewed is outputs
+            else viewed | {"out.total": self._with_axis_last(outputs["out"]).sum(-1)}
+        )
 
     def statistics(self, out: np.ndarray) -> Arrays:
-        out, logits = self._last(out), self._last(self.arguments["x"])
+        out, logits = self._with_axis_last(out), self._with_axis_last(self.arguments["x"])
         if self.arguments["hard"]:
             return {"logit": (out * logits).sum(-1)}
         noise = np.log(out) * self.arguments["temperature"] - logits

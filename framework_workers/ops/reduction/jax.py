@@ -55,7 +55,7 @@ def _at_share(rows: Array, share: Any, rounding: Any, skip_nan: bool) -> tuple[A
     return jnp.take_along_axis(rows, index, -1), index
 
 
-def _middle(x: Array, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> Any:
+def _median(x: Array, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> Any:
     rows, shape = ranked_rows(jnp, x, axis), reduced_shape(x.shape, axis, keepdim)
     if median_is_averaged(mode):
         rows = rows if jnp.issubdtype(x.dtype, jnp.floating) else rows.astype(jnp.float32)
@@ -68,11 +68,11 @@ def median(x: Any, axis: Any, keepdim: bool, mode: Any, input: Any, dim: Any) ->
     x, axis, mode = median_arguments(x, axis, mode, input, dim)
     if median_is_averaged(mode) and x.dtype != jnp.float64:
         x = x.astype(jnp.float32)
-    return _middle(x, axis, keepdim, mode, skip_nan=False)
+    return _median(x, axis, keepdim, mode, skip_nan=False)
 
 
 def nanmedian(x: Array, axis: Any, keepdim: bool, mode: str) -> Any:
-    return _middle(x, axis, keepdim, mode, skip_nan=True)
+    return _median(x, axis, keepdim, mode, skip_nan=True)
 
 
 def quantile(x: Array, q: Any, axis: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Array:

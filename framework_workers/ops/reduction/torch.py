@@ -35,23 +35,23 @@ def extreme(x: Tensor, axis: int | None, dtype: Any, largest: bool) -> tuple[Ten
     return values.reshape(shape), indices.to(dtype).reshape(shape)
 
 
-def _spacing(x: Tensor | None, dx: Any) -> dict[str, Any]:
+def _spacing_keywords(x: Tensor | None, dx: Any) -> dict[str, Any]:
     step = trapezoid_step(x, dx)
     return {"dx": step} if x is None else {"x": x}
 
 
 def trapezoid(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
-    return torch.trapezoid(y, dim=axis, **_spacing(x, dx))
+    return torch.trapezoid(y, dim=axis, **_spacing_keywords(x, dx))
 
 
 def cumulative_trapezoid(y: Tensor, x: Tensor | None, dx: Any, axis: int) -> Tensor:
-    return torch.cumulative_trapezoid(y, dim=axis, **_spacing(x, dx))
+    return torch.cumulative_trapezoid(y, dim=axis, **_spacing_keywords(x, dx))
 
 
 # Order statistics and histograms.
 
 
-def _middle(lower: Callable[..., Any], x: Tensor, axis: Any, keepdim: bool, mode: str) -> Any:
+def _median(lower: Callable[..., Any], x: Tensor, axis: Any, keepdim: bool, mode: str) -> Any:
     """torch takes the lower of two middle values. The upper one is the lower one of `-x`."""
     rows, shape = ranked_rows(torch, x, axis), reduced_shape(x.shape, axis, keepdim)
     values, indices = (each.reshape(shape) for each in lower(rows, -1))
@@ -64,11 +64,11 @@ def median(x: Any, axis: Any, keepdim: bool, mode: Any, input: Any, dim: Any) ->
     x, axis, mode = median_arguments(x, axis, mode, input, dim)
     if median_is_averaged(mode) and x.dtype != torch.float64:
         x = x.float()
-    return _middle(torch.median, x, axis, keepdim, mode)
+    return _median(torch.median, x, axis, keepdim, mode)
 
 
 def nanmedian(x: Tensor, axis: Any, keepdim: bool, mode: str) -> Any:
-    return _middle(torch.nanmedian, x, axis, keepdim, mode)
+    return _median(torch.nanmedian, x, axis, keepdim, mode)
 
 
 def quantile(x: Tensor, q: Any, axis: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Tensor:

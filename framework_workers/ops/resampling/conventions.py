@@ -10,7 +10,7 @@ from typing import Any
 from framework_workers.ops.shared.arguments import ints, number
 from framework_workers.ops.shared.windows import Pair, Taps, channel_axis, per_axis, round_to_float32
 
-_RANKS = {
+_SPATIAL_RANKS_BY_MODE = {
     "nearest": (1, 2, 3),
     "area": (1, 2, 3),
     "linear": (1,),
@@ -19,6 +19,7 @@ _RANKS = {
     "trilinear": (3,),
 }
 _CUBIC_A = -0.75
+"""The parameter `a` of Keys' cubic kernel."""
 
 
 def pad_widths(ndim: int, pad: Any, mode: str, data_format: str | None, from_left: bool) -> list[Pair]:
@@ -106,12 +107,13 @@ def resize(
     recompute_scale_factor: bool | None,
     antialias: bool,
 ) -> Resize:
+    """Check `nn.interpolate`'s arguments, and work out the output's size."""
     if type(align_mode) is not int:  # The second documented signature, which is torch's, by position.
         recompute_scale_factor, antialias = align_mode, antialias or data_format is True
         align_mode, data_format = 0, data_format if isinstance(data_format, str) else None
     mode, axis = mode.lower(), channel_axis(data_format, len(shape))
     lengths = [length for at, length in enumerate(shape) if at not in (0, axis)]
-    if len(lengths) not in _RANKS.get(mode, ()):
+    if len(lengths) not in _SPATIAL_RANKS_BY_MODE.get(mode, ()):
         raise ValueError(f"there is no mode {mode} for {len(shape)} dimension(s)")
     if (align_corners and mode == "nearest") or (antialias and mode not in ("bilinear", "bicubic")):
         raise ValueError(f"mode {mode} does not take these options")

@@ -95,6 +95,7 @@ def affine_grid(theta: Array, out_shape: Any, align_corners: bool) -> Array:
 
 
 def _pixel_positions(grid: Array, length: int, padding_mode: str, align_corners: bool) -> Array:
+    """Grid coordinates, which span the image from -1 to 1, as positions in pixels."""
     span, start = (length - 1, 0.0) if align_corners else (length, -0.5)
     offsets = (grid + 1) * (span / 2)
     if padding_mode == "reflection" and span:

@@ -39,6 +39,7 @@ def scale_gradient(xp: Any, x: Any, factor: Any) -> Any:
 
 
 def affine(x: Any, weight: Any = None, bias: Any = None) -> Any:
+    """`x * weight + bias`, of which either may be None."""
     x = x if weight is None else x * weight
     return x if bias is None else x + bias
 
@@ -54,6 +55,7 @@ def pick(xp: Any, scores: Any, label: Any) -> Any:
 
 
 def halved(x: Any) -> tuple[Any, Any]:
+    """The two halves of the last axis."""
     half, odd = divmod(x.shape[-1], 2)
     if odd:
         raise ValueError(f"the last axis has the odd length {x.shape[-1]}")

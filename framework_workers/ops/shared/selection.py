@@ -18,6 +18,7 @@ INVALID = -1
 
 
 def same_values(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Equality under which NaN equals NaN."""
     return (a == b) | (np.isnan(a) & np.isnan(b))
 
 
@@ -63,6 +64,7 @@ class Selection(View):
         return {**outputs, self.output: found.reshape(given.shape).astype(given.dtype)}
 
     def canonical(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """The indices in the form that all right answers share."""
         inside = (indices >= 0) & (indices < rows.shape[-1])
         firsts = first_equal(rows, np.where(inside, indices, 0))
         return np.where(self.forbidden(indices), INVALID, np.where(inside, firsts, indices))

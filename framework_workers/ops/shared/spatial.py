@@ -21,6 +21,7 @@ def widened_for_sums(xp: Any, x: Any) -> Any:
 
 
 def weighted(xp: Any, x: Any, taps: Sequence[Taps]) -> Any:
+    """Along each spatial axis in turn, make each output position the weighted sum of its taps."""
     out = widened_for_sums(xp, x)
     for axis, rows in enumerate(taps, 2):
         weights = xp.asarray([[weight for _, weight in row] for row in rows], dtype=out.dtype)
@@ -30,6 +31,7 @@ def weighted(xp: Any, x: Any, taps: Sequence[Taps]) -> Any:
 
 
 def span_means(xp: Any, x: Any, spans: Spans) -> Any:
+    """The mean of each window."""
     taps = []
     for each in spans:
         width = max(map(len, each))

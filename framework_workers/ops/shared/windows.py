@@ -42,6 +42,7 @@ def round_to_float32(value: float) -> float:
 
 
 def last_axis_first(pads: Sequence[Pair]) -> list[int]:
+    """Paddings in the flat order that torch's `pad` takes."""
     return [side for pair in reversed(pads) for side in pair]
 
 
@@ -66,6 +67,7 @@ class Windows:
 
     @property
     def extents(self) -> list[int]:
+        """How many input positions a dilated window stretches over."""
         return [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilation, strict=True)]
 
     @property
@@ -90,6 +92,7 @@ class Windows:
         ]
 
     def spans(self, *, with_padding: bool = False) -> Spans:
+        """The input positions of each window. They include its padding only `with_padding`."""
         spans = []
         for length, size, step, (before, after), count in zip(
             self.lengths, self.kernel, self.stride, self.pads, self.counts, strict=True
@@ -100,7 +103,7 @@ class Windows:
         return spans
 
     def need_elements(self) -> None:
-        """The largest or the mean of no elements is not defined."""
+        """Refuse a window that holds only padding: the largest or the mean of no elements is not defined."""
         if not all(all(spans) for spans in self.spans()):
             raise Unsupported("a window holds nothing but padding, so its result is not defined")
 
@@ -148,6 +151,7 @@ def sliding_windows(
 
 
 def transposed_lengths(windows: Windows) -> list[int]:
+    """The least output size of a transposed convolution."""
     axes = zip(windows.lengths, windows.stride, windows.extents, windows.pads, strict=True)
     return [(length - 1) * step + extent - sum(pad) for length, step, extent, pad in axes]
 
@@ -162,6 +166,7 @@ def pooled_lengths(lengths: Sequence[int], output_size: Any) -> list[int]:
 
 
 def adaptive_spans(lengths: Sequence[int], output_size: Any) -> Spans:
+    """The windows of an adaptive pool, which share out each axis evenly and may overlap."""
     if 0 in lengths:
         raise ValueError("an empty axis cannot be pooled")
     return [

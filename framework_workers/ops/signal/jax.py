@@ -7,15 +7,15 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-_OPPOSITE = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
+_OPPOSITE_NORM = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
 def hfftn(x: Array, s: Any, axes: Any, norm: str) -> Array:
-    return jnp.fft.irfftn(jnp.conj(x), s, axes, _OPPOSITE[norm])
+    return jnp.fft.irfftn(jnp.conj(x), s, axes, _OPPOSITE_NORM[norm])
 
 
 def ihfftn(x: Array, s: Any, axes: Any, norm: str) -> Array:
-    return jnp.conj(jnp.fft.rfftn(x, s, axes, _OPPOSITE[norm]))
+    return jnp.conj(jnp.fft.rfftn(x, s, axes, _OPPOSITE_NORM[norm]))
 
 
 def _centred_window(window: Array | None, win_length: int | None, n_fft: int, dtype: Any) -> Array:

@@ -37,7 +37,7 @@ def topk(x: Array, k: Any, axis: int | None, largest: bool, ordered: bool) -> tu
     return values, indices
 
 
-def _picked(rows: Array, index: Array, shape: list[int]) -> tuple[Array, Array]:
+def _values_and_indices(rows: Array, index: Array, shape: list[int]) -> tuple[Array, Array]:
     return jnp.take_along_axis(rows, index[..., None], -1).reshape(shape), index.astype(jnp.int64).reshape(
         shape
     )
@@ -48,13 +48,13 @@ def kthvalue(x: Array, k: int, axis: int | None, keepdim: bool) -> tuple[Array, 
     rows = as_rows(jnp, x, axis)
     if not 1 <= k <= rows.shape[-1]:
         raise IndexError(f"k={k} is out of range for {rows.shape[-1]} element(s)")
-    return _picked(rows, jnp.argsort(rows)[..., k - 1], reduced_shape(x.shape, axis, keepdim))
+    return _values_and_indices(rows, jnp.argsort(rows)[..., k - 1], reduced_shape(x.shape, axis, keepdim))
 
 
 def mode(x: Array, axis: int, keepdim: bool) -> tuple[Array, Array]:
     rows = as_rows(jnp, x, axis)
     commonest = jax.scipy.stats.mode(lax.stop_gradient(rows), rows.ndim - 1, keepdims=True).mode
-    return _picked(rows, jnp.argmax(rows == commonest, -1), reduced_shape(x.shape, axis, keepdim))
+    return _values_and_indices(rows, jnp.argmax(rows == commonest, -1), reduced_shape(x.shape, axis, keepdim))
 
 
 def unique(

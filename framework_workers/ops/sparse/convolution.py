@@ -23,7 +23,7 @@ def _padding(padding: Any, x: Any) -> list[int]:
     return _per_axis(padding, x)
 
 
-def _active(xp: Any, x: Any) -> Any:
+def _active_sites(xp: Any, x: Any) -> Any:
     return xp.any(x != 0, axis=-1, keepdims=True)
 
 
@@ -41,7 +41,7 @@ def _taps(xp: Any, x: Any, kernel: Sequence[int], stride: Any, padding: Sequence
 
 
 def _convolved(xp: Any, x: Any, weight: Any, bias: Any, geometry: tuple[Any, ...]) -> Any:
-    taps = _taps(xp, mask_as(xp, x, _active(xp, x)), weight.shape[:-2], *geometry)
+    taps = _taps(xp, mask_as(xp, x, _active_sites(xp, x)), weight.shape[:-2], *geometry)
     out = xp.einsum("k...i,kio->...o", taps, weight.reshape(len(taps), *weight.shape[-2:]))
     return out if bias is None else out + bias
 
@@ -49,7 +49,7 @@ def _convolved(xp: Any, x: Any, weight: Any, bias: Any, geometry: tuple[Any, ...
 def convolve(xp: Any, x: Any, weight: Any, bias: Any, stride: Any, padding: Any, dilation: Any) -> Any:
     """The result, with its bias, is stored wherever the window meets an active site."""
     geometry = stride, _padding(padding, x), dilation
-    reached = xp.any(_taps(xp, _active(xp, x), weight.shape[:-2], *geometry), axis=0)
+    reached = xp.any(_taps(xp, _active_sites(xp, x), weight.shape[:-2], *geometry), axis=0)
     return mask_as(xp, _convolved(xp, x, weight, bias, geometry), reached)
 
 
@@ -58,11 +58,11 @@ def convolve_submanifold(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
     if any(size % 2 == 0 for size in weight.shape[:-2]):
         raise Unsupported("a kernel of even size has no centre")
     geometry = 1, [size // 2 for size in weight.shape[:-2]], 1
-    return mask_as(xp, _convolved(xp, x, weight, bias, geometry), _active(xp, x))
+    return mask_as(xp, _convolved(xp, x, weight, bias, geometry), _active_sites(xp, x))
 
 
 def max_pool(xp: Any, x: Any, kernel_size: Any, stride: Any, padding: Any) -> Any:
     geometry = _per_axis(kernel_size, x), stride or kernel_size, _padding(padding, x), 1
-    active = _taps(xp, _active(xp, x), *geometry)
+    active = _taps(xp, _active_sites(xp, x), *geometry)
     largest = xp.max(xp.where(active, _taps(xp, x, *geometry), -math.inf), axis=0)
     return mask_as(xp, largest, xp.any(active, axis=0))

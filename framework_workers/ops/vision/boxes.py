@@ -8,10 +8,12 @@ from typing import Any
 
 
 def extent(boxes: Any, pixel: float) -> Any:
+    """Each box's width and height."""
     return boxes[..., 2:] - boxes[..., :2] + pixel
 
 
 def corners(xp: Any, centre: Any, size: Any, pixel: float = 0) -> Any:
+    """Boxes from their centres and sizes."""
     return xp.concatenate([centre - size / 2, centre + size / 2 - pixel], -1)
 
 
@@ -24,6 +26,7 @@ def overlap(xp: Any, first: Any, second: Any, pixel: float = 0) -> Any:
 
 
 def decoded(xp: Any, priors: Any, deltas: Any, pixel: float, most_growth: float = math.inf) -> Any:
+    """The boxes that `deltas` encode: shifts of the priors' centres, and logarithms of their growth."""
     size = extent(priors, pixel)
     centre = deltas[..., :2] * size + (priors[..., :2] + size / 2)
     return corners(xp, centre, xp.exp(xp.clip(deltas[..., 2:], None, most_growth)) * size, pixel)
@@ -50,18 +53,18 @@ def box_coder(
     return xp.concatenate([shift / size, xp.log(xp.abs(extent(targets, pixel) / size))], -1) / variance
 
 
-def _listed(value: Any) -> list[float]:
+def _as_list(value: Any) -> list[float]:
     return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
 
 
 def _prior_sizes(min_sizes: Any, max_sizes: Any, aspect_ratios: Any, flip: bool, squares_first: bool) -> Any:
     """The width and height of each box at one place."""
     ratios = [1.0]
-    for ratio in _listed(aspect_ratios):
+    for ratio in _as_list(aspect_ratios):
         if all(abs(ratio - earlier) >= 1e-6 for earlier in ratios):
             ratios += [ratio, 1 / ratio] if flip else [ratio]
     sizes = []
-    for least, most in itertools.zip_longest(_listed(min_sizes), _listed(max_sizes)):
+    for least, most in itertools.zip_longest(_as_list(min_sizes), _as_list(max_sizes)):
         own = [[least * math.sqrt(ratio), least / math.sqrt(ratio)] for ratio in ratios]
         if most is not None:
             own.insert(1 if squares_first else len(own), [math.sqrt(least * most)] * 2)

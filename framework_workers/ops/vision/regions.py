@@ -14,6 +14,7 @@ Boxes = list[list[float]]
 
 
 def _by_image(x: Any, boxes: Boxes, boxes_num: list[int]) -> list[tuple[Any, Boxes]]:
+    """Each image's feature map, with the boxes that belong to it."""
     if sum(boxes_num) != len(boxes):
         raise ValueError(f"boxes_num counts {sum(boxes_num)} boxes, but there are {len(boxes)}")
     bounds = itertools.pairwise([0, *itertools.accumulate(boxes_num)])

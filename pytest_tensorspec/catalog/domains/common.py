@@ -14,12 +14,15 @@ from framework_workers.spec.nests import map_specs, specs_in
 from framework_workers.spec.stats import stat_types
 
 Arguments = dict[str, Any]
+"""All of a call's arguments by parameter name, with tensor specs in the place of tensors."""
 
 _LARGEST_CAST = 100
+"""Every integer dtype holds this value."""
 
 MOST_LITERAL_VALUES = 1 << 12
 """The most elements that a rule writes into a case one by one."""
-_OPEN_BOUND = 9
+_DEFAULT_BOUND = 9
+"""For `below`, where the call gives no bound."""
 
 
 def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
@@ -58,6 +61,7 @@ def known(value: Any) -> Any:
 
 
 def option(value: Any, call: Arguments) -> Any:
+    """The value of a rule's option. A string names the argument that has it."""
     return known(call[value]) if isinstance(value, str) else value
 
 
@@ -86,7 +90,7 @@ def slots(value: Any) -> list[Any]:
     """An argument's numbers in order, with None for each that a tensor is to give."""
     if isinstance(value, (list, tuple)):
         return [slot for item in value for slot in slots(item)]
-    if isinstance(value, TensorSpec) and value.size > 1 << 12:
+    if isinstance(value, TensorSpec) and value.size > MOST_LITERAL_VALUES:
         raise ValueError("too many values to write out")
     return [None] * value.size if isinstance(value, TensorSpec) else [value]
 
@@ -166,10 +170,11 @@ def weights(spec: TensorSpec, call: Arguments, axis: int = 0) -> TensorSpec:
 def below(spec: TensorSpec, call: Arguments, bound: Any) -> TensorSpec:
     """Whole numbers below another argument. Where that is None or negative, the op takes it from them."""
     end = number(option(bound, call))
-    return whole_numbers(spec, _OPEN_BOUND if end is None or end < 0 else end)
+    return whole_numbers(spec, _DEFAULT_BOUND if end is None or end < 0 else end)
 
 
 def spatial_lengths(call: Arguments) -> list[int]:
+    """The lengths of x, without those of the batch and the channels."""
     x = call["x"]
     axis = channel_axis(call.get("data_format"), x.ndim)
     return [length for at, length in enumerate(x.shape) if at not in (0, axis)]

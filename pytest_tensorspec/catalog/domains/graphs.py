@@ -9,17 +9,20 @@ from pytest_tensorspec.catalog.domains.common import Arguments, constrained, eac
 
 @each_tensor
 def node_count(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """An `out_size` with one row more than there are nodes."""
     return spec.with_values(call["x"].shape[0] + 1)
 
 
 @each_tensor
 def receivers(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Destinations of edges, each a row of the result."""
     count = receiver_count(known(call["out_size"]), call["x"].shape[0])
     return constrained(spec, {"low": 0, "high": max(count, 1)})
 
 
 @each_tensor
 def nodes(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Nodes of the graph that `colptr` describes."""
     return constrained(spec, {"low": 0, "high": call["colptr"].size - 1})
 
 

@@ -28,7 +28,7 @@ from pytest_tensorspec.catalog.domains.common import (
     with_elements,
 )
 
-_MOST_WRITTEN_OUT = 512
+_MOST_LITERAL_COORDINATES = 512
 
 
 # Values for tensors in subscripts, and for those that bound slices.
@@ -110,6 +110,7 @@ def ends(value: Any, call: Arguments, of: str = "x") -> Any:
 
 
 def narrow_start(value: Any, call: Arguments) -> Any:
+    """The last start at which the length still fits."""
     return with_elements(value, [call["input"].shape[call["dim"]] - call["length"]])
 
 
@@ -155,7 +156,7 @@ def coordinates(spec: TensorSpec, call: Arguments, shape: str | None = None) -> 
     Stats give all coordinates one range, so a small index gets values that reach the end of every axis.
     """
     lengths = (ints(known(call[shape])) if shape else call["x"].shape)[: spec.shape[-1]]
-    if len(set(lengths)) == 1 or not 0 < spec.size <= _MOST_WRITTEN_OUT:
+    if len(set(lengths)) == 1 or not 0 < spec.size <= _MOST_LITERAL_COORDINATES:
         return constrained(spec, {"low": 0, "high": max(min(lengths), 1)})
     draw = random.Random(spec.size).random
     lengths = [min(length, int(spec.dtype.highest)) for length in lengths]
@@ -171,11 +172,13 @@ def flat_positions(spec: TensorSpec, call: Arguments) -> TensorSpec:
 
 @each_tensor
 def choices(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """For `multiplex`: which of the inputs each row comes from."""
     return constrained(spec, {"low": 0, "high": len(call["inputs"])})
 
 
 @each_tensor
 def below(spec: TensorSpec, call: Arguments, bound: str) -> TensorSpec:
+    """Integers from 0 up to another argument."""
     return constrained(spec, {"low": 0, "high": call[bound]})
 
 
@@ -183,14 +186,17 @@ def below(spec: TensorSpec, call: Arguments, bound: str) -> TensorSpec:
 
 
 def rows(value: Any, call: Arguments) -> Any:
+    """The index of `scatter`."""
     return positions(value, call, distinct=bool(call["overwrite"]) and call["reduce"] is None)
 
 
 def targets(value: Any, call: Arguments) -> Any:
+    """The indices of `put_along_axis`."""
     return index(value, call, of="arr", axis="axis", distinct=call["reduce"] == "assign")
 
 
 def indices(value: Any, call: Arguments) -> Any:
+    """The indices of `index_put`."""
     return type(value)(subscript(tuple(value), call, "value", distinct=not call["accumulate"]))
 
 

@@ -9,18 +9,19 @@ from framework_workers.spec import TensorSpec
 from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known
 
 _COMPLEX_PATTERN = (1.5 - 2j, 0j, 0.5j, -3 + 0j, 0j)
-_MOST_WRITTEN_OUT = 256
+_LONGEST_PATTERN = 256
 
 
 @each_tensor
 def shift(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Shift counts below the dtype's width in bits."""
     return constrained(spec, {"low": 0, "high": 8 * spec.dtype.itemsize})
 
 
 @each_tensor
 def with_zeros(spec: TensorSpec, call: Arguments, run: int = 1) -> TensorSpec:
     """Many zeros. No stat makes complex ones, so a small tensor gets a pattern, each value `run` times."""
-    if spec.dtype.kind == "complex" and 0 < spec.size <= _MOST_WRITTEN_OUT:
+    if spec.dtype.kind == "complex" and 0 < spec.size <= _LONGEST_PATTERN:
         return spec.with_values(
             [_COMPLEX_PATTERN[at // run % len(_COMPLEX_PATTERN)] for at in range(spec.size)]
         )

@@ -80,11 +80,13 @@ def groups(spec: TensorSpec, call: Arguments) -> TensorSpec:
 
 @each_tensor
 def clustered(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Class numbers below the last of the `cutoffs`."""
     return whole_numbers(spec, call["cutoffs"][-1])
 
 
 @each_tensor
 def rates(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Poisson rates, or their logarithms with `log_input`."""
     return constrained(spec, {"min": -3 if call["log_input"] else 0.1, "max": 3})
 
 
@@ -96,20 +98,21 @@ def transcripts(spec: TensorSpec, call: Arguments, of: str) -> TensorSpec:
     return constrained(spec, {"low": low, "high": high})
 
 
-def _shortest(longest: int) -> int:
+def _fewest_frames(longest: int) -> int:
     return longest - longest // 4
 
 
 @each_tensor
 def frame_counts(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Sequences that fill at least three quarters of the frames."""
     frames = length_of(call, "log_probs", 0)
-    return constrained(spec, {"low": _shortest(frames), "high": frames + 1})
+    return constrained(spec, {"low": _fewest_frames(frames), "high": frames + 1})
 
 
 @each_tensor
 def transcript_lengths(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Short enough to fit the frames even with a blank between each two labels."""
-    room = (_shortest(length_of(call, "log_probs", 0)) + 1) // 2
+    room = (_fewest_frames(length_of(call, "log_probs", 0)) + 1) // 2
     return constrained(spec, {"low": 1, "high": min(room, length_of(call, "labels", -1)) + 1})
 
 

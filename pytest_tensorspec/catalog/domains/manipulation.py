@@ -11,7 +11,7 @@ from framework_workers.spec.nests import specs_in
 from pytest_tensorspec.catalog.domains.common import Arguments, length_of, slots, with_elements
 
 _LARGEST_FACTOR = 1000
-_SMALL = 1 << 16
+_MOST_ELEMENTS_TO_GROW = 1 << 16
 """A tensor with more elements is not multiplied further than its line demands."""
 
 
@@ -59,7 +59,10 @@ def broadcastable(value: Any, call: Arguments) -> Any:
     x, wanted = call["x"], slots(value)
     old = (1,) * (len(wanted) - x.ndim) + x.shape
     size = math.prod(max(slot or 1, length) for slot, length in zip(wanted, old, strict=True))
-    grown = [length if length != 1 or size > _SMALL else 2 + at % 2 for at, length in enumerate(old)]
+    grown = [
+        length if length != 1 or size > _MOST_ELEMENTS_TO_GROW else 2 + at % 2
+        for at, length in enumerate(old)
+    ]
     return with_elements(value, grown)
 
 
@@ -96,7 +99,7 @@ def joined_axis(value: Any, call: Arguments) -> Any:
     return filled(value, differing or [len(lengths) - 1])
 
 
-def _splits(length: int, parts: Any) -> bool:
+def _can_split(length: int, parts: Any) -> bool:
     if isinstance(parts, int):
         return length % parts == 0
     wanted = slots(parts)
@@ -106,7 +109,7 @@ def _splits(length: int, parts: Any) -> bool:
 
 def split_axis(value: Any, call: Arguments, parts: str) -> Any:
     """The last axis of x that can be split as asked."""
-    fitting = [axis for axis, length in enumerate(call["x"].shape) if _splits(length, call[parts])]
+    fitting = [axis for axis, length in enumerate(call["x"].shape) if _can_split(length, call[parts])]
     return filled(value, fitting[-1:] or [0])
 
 

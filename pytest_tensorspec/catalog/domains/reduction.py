@@ -9,10 +9,11 @@ from framework_workers.spec import DTYPES, TensorSpec
 from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known
 
 _FEW_FACTORS = 6
-_EDGE_REACH = 4.0
+"""A product of so few elements stays in range even if they are far from 1."""
+_OUTERMOST_EDGE = 4.0
 
 
-def _count(spec: TensorSpec, call: Arguments, axis: str = "axis") -> int:
+def _elements_per_result(spec: TensorSpec, call: Arguments, axis: str = "axis") -> int:
     return max(reduced_count(spec.shape, known(call[axis])), 1)
 
 
@@ -25,7 +26,7 @@ def with_gaps(spec: TensorSpec, call: Arguments) -> TensorSpec:
 @each_tensor
 def mostly(spec: TensorSpec, call: Arguments, truth: bool) -> TensorSpec:
     """So few exceptions to `truth` that about half of the results have none."""
-    count = _count(spec, call)
+    count = _elements_per_result(spec, call)
     usual = 0.5 ** (1 / count)
     share = usual if truth else 1 - usual
     high = count + 1 if truth else 2
@@ -35,7 +36,10 @@ def mostly(spec: TensorSpec, call: Arguments, truth: bool) -> TensorSpec:
 @each_tensor
 def factors(spec: TensorSpec, call: Arguments, axis: str = "axis") -> TensorSpec:
     """Numbers whose product neither overflows nor vanishes. The more there are, the closer they lie to 1."""
-    count, dtype = _count(spec, call, axis), DTYPES.get(call["dtype"], call["dtype"]) or spec.dtype
+    count, dtype = (
+        _elements_per_result(spec, call, axis),
+        DTYPES.get(call["dtype"], call["dtype"]) or spec.dtype,
+    )
     if "int" in (spec.dtype.kind, dtype.kind):
         most = min(9, int(min(dtype.highest, spec.dtype.highest) ** (1 / count)))
         return constrained(
@@ -51,7 +55,7 @@ def factors(spec: TensorSpec, call: Arguments, axis: str = "axis") -> TensorSpec
     return constrained(spec, {"min": low, "max": high, **parts})
 
 
-def _across(spec: TensorSpec, low: float, high: float) -> TensorSpec:
+def _spread_across(spec: TensorSpec, low: float, high: float) -> TensorSpec:
     """Mostly inside the range; where there are enough elements, a few fall outside."""
     if low >= high:
         return spec
@@ -62,19 +66,20 @@ def _across(spec: TensorSpec, low: float, high: float) -> TensorSpec:
 
 @each_tensor
 def across_bins(spec: TensorSpec, call: Arguments) -> TensorSpec:
-    return _across(spec, call["min"], call["max"])
+    """Values around the range of a histogram."""
+    return _spread_across(spec, call["min"], call["max"])
 
 
 @each_tensor
 def across_cells(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Points where the ranges of all coordinates overlap."""
     ranges = call["ranges"] if not isinstance(call["bins"], tuple) else None
-    ranges = ranges or (-_EDGE_REACH, _EDGE_REACH)
-    return _across(spec, max(ranges[::2]), min(ranges[1::2]))
+    ranges = ranges or (-_OUTERMOST_EDGE, _OUTERMOST_EDGE)
+    return _spread_across(spec, max(ranges[::2]), min(ranges[1::2]))
 
 
 @each_tensor
 def cell_edges(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Rising edges, unevenly spaced, around the points of `across_cells`."""
     shares = [(at / (spec.size - 1)) ** 1.25 for at in range(spec.size)]
-    return spec.with_values([round(_EDGE_REACH * (2 * share - 1), 6) for share in shares])
+    return spec.with_values([round(_OUTERMOST_EDGE * (2 * share - 1), 6) for share in shares])

@@ -6,7 +6,7 @@ from framework_workers.spec import TensorSpec
 from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, length_of
 
 
-def _among(spec: TensorSpec, choices: int, unique: bool = False) -> TensorSpec:
+def _from_few_values(spec: TensorSpec, choices: int, unique: bool = False) -> TensorSpec:
     """Draws from that many neighbouring values of the dtype."""
     dtype = spec.dtype
     if dtype.kind != "float":
@@ -25,11 +25,11 @@ def count(spec: TensorSpec, call: Arguments) -> TensorSpec:
 @each_tensor
 def repeating(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Each value about twice along the axis."""
-    return _among(spec, max(3, length_of(call, "x", "axis") // 2))
+    return _from_few_values(spec, max(3, length_of(call, "x", "axis") // 2))
 
 
 @each_tensor
 def overlapping(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """For `isin`: so few values that some elements are found and some are not."""
     unique = bool(call["assume_unique"])
-    return _among(spec, max(2 * call["test_x"].size, call["x"].size if unique else 0, 2), unique)
+    return _from_few_values(spec, max(2 * call["test_x"].size, call["x"].size if unique else 0, 2), unique)

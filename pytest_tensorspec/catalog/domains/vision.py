@@ -22,4 +22,5 @@ def shares(spec: TensorSpec, call: Arguments, of: str) -> TensorSpec:
 
 @each_tensor
 def categories(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Each box's category, between the least and the greatest of `categories`."""
     return constrained(spec, {"low": min(call["categories"]), "high": max(call["categories"]) + 1})
