@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,8 +29,7 @@ class SharedRule(NamedTuple):
     """It holds only for elementwise ops, or only for the others. None for both."""
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(NamedTuple):
     """Some of a family's entries. An entry stands for its aliases, methods and in-place forms too."""
 
     everything: bool = False
@@ -45,8 +43,7 @@ class Scope:
         return (as_member or entry in self.named) and entry not in self.excepted
 
 
-@dataclass(frozen=True, slots=True)
-class Exploring:
+class Exploring(NamedTuple):
     """What one family adds to the rules and the choices that all ops share."""
 
     groups: dict[str, list[str]]

@@ -54,7 +54,7 @@ class HermitianInput(View):
 
 
 class _Decomposition(View):
-    """A decomposition of the matrices `x`. Factors of a wrong shape are left as they are, for the comparison to report."""
+    """A decomposition of the matrices `x`. Factors of a wrong shape are left for the comparison to report."""
 
     def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
         super().__init__(arguments, raw)
