@@ -1,2 +1,2 @@
-# The file that pins the format is a fixture, not a suite.
-collect_ignore_glob = ["tests/*.tscase"]
+# What a release wrote, and the repo that it wrote it in, are fixtures: neither suites nor tests of ours.
+collect_ignore = ["tests/released/repo", "tests/released/written"]

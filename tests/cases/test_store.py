@@ -20,7 +20,7 @@ from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.cases.selection import Selection
 from pytest_tensorspec.cases.sources import all_entries, open_source
 
-VERSION_1 = Path(__file__).with_name("version_1.tscase")
+VERSION_1 = Path(__file__).parents[1] / "released" / "written" / "version_1.tscase"
 
 
 def pack(path, lines):
