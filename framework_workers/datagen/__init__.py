@@ -16,10 +16,11 @@ from framework_workers.datagen.storage import decode, encode, is_bits, storage_o
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import part_of
 
-_ROW = 8 * 509
-"""Bytes. A prime number of words, so that elements in another order fall into other columns."""
-_BITS = np.random.PCG64(0)
-_RNG = np.random.Generator(_BITS)
+_ROW_BYTES = 8 * 509
+"""The bytes in a row, as `digest` sums them. It is a prime number of 8-byte words, so that the same elements
+in another order fall into other columns."""
+_BIT_GENERATOR = np.random.PCG64(0)
+_RNG = np.random.Generator(_BIT_GENERATOR)
 
 
 def stream(key: str) -> np.random.Generator:
@@ -29,7 +30,7 @@ def stream(key: str) -> np.random.Generator:
         "state": int.from_bytes(seed[:16], "little"),
         "inc": int.from_bytes(seed[16:], "little") | 1,
     }
-    _BITS.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+    _BIT_GENERATOR.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
     return _RNG
 
 
@@ -39,11 +40,7 @@ def generate(spec: TensorSpec, key: str) -> np.ndarray:
     if spec.size == 0:
         return np.empty(spec.shape, storage_of(dtype))
     if spec.elements is not None:
-        with np.errstate(over="ignore"):
-            listed = encode(
-                np.array(spec.elements, np.float32 if is_bits(dtype) else storage_of(dtype)), dtype
-            )
-        return listed.reshape(spec.shape) if listed.size == spec.size else np.full(spec.shape, listed[0])
+        return _written_out(spec)
     rng = stream(key)
     stored = draw(spec, rng)
     given = spec.constraints.given()
@@ -52,6 +49,14 @@ def generate(spec: TensorSpec, key: str) -> np.ndarray:
             values = decode(stored, dtype).reshape(spec.shape or (1,))
             stored = encode(constraint(dtype, spec.constraints, rng).apply(values), dtype)
     return stored.reshape(spec.shape)
+
+
+def _written_out(spec: TensorSpec) -> np.ndarray:
+    """The elements that the spec lists, or the one with which it is filled."""
+    numpy_dtype = np.float32 if is_bits(spec.dtype) else storage_of(spec.dtype)
+    with np.errstate(over="ignore"):
+        stored = encode(np.array(spec.elements, numpy_dtype), spec.dtype)
+    return stored.reshape(spec.shape) if stored.size == spec.size else np.full(spec.shape, stored[0])
 
 
 def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
@@ -65,9 +70,11 @@ def cotangent(dtype: DType, shape: tuple[int, ...], key: str) -> np.ndarray:
     # A random byte becomes the sign, the last bit of the exponent and the first six of the mantissa.
     bits = raw_words(stream(key), size, "i1").astype(f"i{dtype.itemsize}")
     shift = dtype.mantissa_bits - 6
+    sign_bit = -(1 << (8 * dtype.itemsize - 1))  # Negative, because the integers are signed.
+    exponent_of_one_half = -dtype.min_exponent << dtype.mantissa_bits
     bits <<= shift
-    bits &= -(1 << 8 * dtype.itemsize - 1) | 127 << shift
-    bits |= -dtype.min_exponent << dtype.mantissa_bits
+    bits &= sign_bit | (0x7F << shift)
+    bits |= exponent_of_one_half
     return bits.view(storage_of(dtype)).reshape(shape)
 
 
@@ -76,8 +83,11 @@ def digest(arrays: Iterable[np.ndarray]) -> int:
     checksum = 0
     for array in arrays:
         data = array.reshape(-1).view(np.uint8)
-        if (whole := data.size - data.size % _ROW) > _ROW:  # Adding rows up costs less than their CRC.
-            rows = data[:whole].view(np.uint64).reshape(-1, _ROW // 8)
-            checksum, data = zlib.crc32(np.add.reduce(rows).data, checksum), data[whole:]
+        whole_rows = data.size // _ROW_BYTES
+        if whole_rows > 1:  # The CRC of the rows' sum costs less than that of all the rows.
+            end = whole_rows * _ROW_BYTES
+            rows = data[:end].view(np.uint64).reshape(whole_rows, -1)
+            checksum = zlib.crc32(np.add.reduce(rows).data, checksum)
+            data = data[end:]
         checksum = zlib.crc32(data.data, checksum)
     return checksum

@@ -48,8 +48,25 @@ class Nonzero(Constraint):
         return values
 
 
+def _strictly_ascending(ranks: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Moves sorted ranks apart until all differ, keeping them from `first` to `last`.
+
+    Ranks ascend strictly exactly if their slack, which is a rank's distance from `first` less its position,
+    never falls. Distances from `first` fit uint64 for every dtype.
+    """
+    base, positions = np.uint64(first % 2**64), np.arange(ranks.size, dtype=np.uint64)
+    slack = np.maximum(ranks.view(np.uint64) - base, positions) - positions
+    most_slack = np.uint64(last - first - (ranks.size - 1))
+    slack = np.minimum(np.maximum.accumulate(slack), most_slack)
+    return (base + positions + slack).view(ranks.dtype)
+
+
 class Unique(Constraint):
-    """Moves repeated values apart by the fewest steps, so that the distribution stays."""
+    """Moves repeated values apart by the fewest steps, so that the distribution stays.
+
+    It works on ranks, which number a dtype's values in order: an integer is its own rank, and a float's is
+    `DType.ordinal`.
+    """
 
     stat = "unique"
 
@@ -62,14 +79,11 @@ class Unique(Constraint):
             last = end - 1
             ranks = values.reshape(-1).astype(np.uint64 if self.dtype.lowest == 0 else np.int64)
         skip_zero = self.stats.nonzero and first <= 0 <= last
-        if skip_zero:
+        if skip_zero:  # Close the gap at zero, and open it again afterwards.
             ranks -= ranks > 0
+            last -= 1
         ranks.sort()
-        # Offsets from the first value fit uint64 for every dtype.
-        base, steps = np.uint64(first % 2**64), np.arange(ranks.size, dtype=np.uint64)
-        offsets = np.maximum(ranks.view(np.uint64) - base, steps) - steps
-        room = np.uint64(last - skip_zero - first - (ranks.size - 1))
-        ranks = (np.minimum(np.maximum.accumulate(offsets), room) + steps + base).view(ranks.dtype)
+        ranks = _strictly_ascending(ranks, first, last)
         if skip_zero:
             ranks += ranks >= 0
         self.rng.shuffle(ranks)
@@ -93,13 +107,15 @@ class Normalized(Constraint):
     def apply(self, values: np.ndarray) -> np.ndarray:
         weights = self.rng.integers(1 << 16, 1 << 24, values.shape)  # Their sum is exact in any order.
         shares = weights / weights.sum(axis=-1, keepdims=True)
+        # Shares that pass a bound are all drawn toward the even share, which keeps their sum.
         even, low, high = 1 / values.shape[-1], self.stats.min or 0.0, self.stats.max or 1.0
-        pull = 1.0
+        spread = 1.0
         if shares.min() < low:
-            pull = (even - low) / (even - shares.min())
+            spread = (even - low) / (even - shares.min())
         if shares.max() > high:
-            pull = min(pull, (high - even) / (shares.max() - even))
-        shares = shares if pull == 1 else even + pull * (shares - even)
+            spread = min(spread, (high - even) / (shares.max() - even))
+        if spread != 1:
+            shares = even + spread * (shares - even)
         return np.clip(shares, *self.stats.limits(self.dtype))
 
 
@@ -120,7 +136,7 @@ class _Special(Constraint):
     def apply(self, values: np.ndarray) -> np.ndarray:
         specials = self.specials()
         free = np.isfinite(values)
-        if self.stats.symmetric:
+        if self.stats.symmetric:  # The upper triangle is about to be overwritten.
             free &= np.tri(values.shape[-1], dtype=np.bool_)
         places = np.flatnonzero(free)
         count = len(specials) if self.stats.unique else max(len(specials), values.size // 16)
@@ -140,8 +156,12 @@ class HasInf(_Special):
     stat = "has_inf"
 
     def specials(self) -> list[float]:
-        upward = [np.inf] if self.stats.max is None else []
-        return upward + ([-np.inf] if self.stats.min is None and not self.stats.positive else [])
+        infinities = []
+        if self.stats.max is None:
+            infinities.append(np.inf)
+        if self.stats.min is None and not self.stats.positive:
+            infinities.append(-np.inf)
+        return infinities
 
 
 class Sorted(Constraint):
@@ -177,16 +197,20 @@ class DiagonallyDominant(Constraint):
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         parts = 2 if self.dtype.kind == "complex" else 1
-        values *= 2.0 ** -(
-            2 + (parts * max(values.shape[-2:]) - 1).bit_length()
-        )  # A row now sums to 2 at most.
+        terms = parts * max(values.shape[-2:])
+        # Each term is at most 8, so after these halvings a row or a column sums to 2 at most.
+        halvings = 2 + (terms - 1).bit_length()
+        values *= 2.0**-halvings
         diagonal = _diagonal(values)
         diagonal[...] = 2.5 + 2 * self.rng.random(diagonal.shape)
         return values
 
 
 class PositiveDefinite(Constraint):
-    """A constant matrix plus a symmetric one whose diagonal outweighs its row, which needs no product."""
+    """A constant matrix plus a symmetric one whose diagonal outweighs its row.
+
+    The usual `A @ A.T` would not do: its bits depend on the machine's BLAS, and it keeps no bounds.
+    """
 
     stat = "positive_definite"
 
@@ -197,12 +221,13 @@ class PositiveDefinite(Constraint):
         low, high = self.stats.limits(self.dtype)
         if self.stats.max is None:
             high = min(max(high, 2.0 * length, 4 * low), self.dtype.highest)
-        floor = max(low, 0.0)
-        reach = (high - floor) / (2 * length)
-        least = low if low > 0 else max(low, -reach)
-        matrices = floor + reach - (floor + reach - least) * self.rng.random(values.shape)
+        constant = max(low, 0.0)
+        # Off the diagonal, a row adds at most half of the room above the constant. The diagonal adds 60% or more.
+        reach = (high - constant) / (2 * length)
+        least, most = low if low > 0 else max(low, -reach), constant + reach
+        matrices = most - (most - least) * self.rng.random(values.shape)
         diagonal = _diagonal(matrices)
-        diagonal[...] = high - (high - floor) * 0.4 * self.rng.random(diagonal.shape)
+        diagonal[...] = high - (high - constant) * 0.4 * self.rng.random(diagonal.shape)
         return _mirrored(np.clip(matrices, low, high))
 
 

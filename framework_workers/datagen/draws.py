@@ -28,16 +28,24 @@ def draw(spec: TensorSpec, rng: np.random.Generator) -> np.ndarray:
     elif isinstance(stats, BoolStats):
         _booleans(out, stats, rng)
     elif isinstance(stats, ComplexStats):
-        real, imag = stats.limits(spec.dtype)
-        parts = out.view(storage_of(part_of(spec.dtype)))
-        for start, (low, high), given in ((0, real, stats.real_min), (1, imag, stats.imag_min)):
-            unbounded = given is None and low == -FLOAT_REACH
-            _floats(parts[start::2], part_of(spec.dtype), FloatStats(None if unbounded else low, high), rng)
+        _complex_numbers(out, spec.dtype, stats, rng)
     return out
+
+
+def _complex_numbers(out: np.ndarray, dtype: DType, stats: ComplexStats, rng: np.random.Generator) -> None:
+    real_limits, imag_limits = stats.limits(dtype)
+    parts = out.view(storage_of(part_of(dtype)))
+    for part, (low, high), given_min in (
+        (parts[0::2], real_limits, stats.real_min),
+        (parts[1::2], imag_limits, stats.imag_min),
+    ):
+        unbounded = given_min is None and low == -FLOAT_REACH
+        _floats(part, part_of(dtype), FloatStats(min=None if unbounded else low, max=high), rng)
 
 
 def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Generator) -> None:
     limits = stats.limits(dtype, open_ended=stats.is_normal)
+    # Without bounds of its own, a tensor gets mostly small values, and tails that reach out to the limits.
     tailed = not stats.is_normal and limits == (-FLOAT_REACH, FLOAT_REACH) and stats.min is None
     bounds = None if tailed else limits
     for start in range(0, out.size, BLOCK):
@@ -50,41 +58,52 @@ def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Gen
             _table(dtype, bounds).take(raw_words(rng, block.size, "u2"), out=block, mode="wrap")
         else:
             block[:] = encode(_spread(raw_words(rng, block.size, "i2"), bounds), dtype)
-    if tailed and out.size >= 4:  # Even a small tensor reaches the clamps on both sides.
-        first, step, above, below = rng.random(4).tolist()
-        at = int(first * out.size)
-        tails = encode(np.array([6.25 + 1.75 * above, -6.25 - 1.75 * below]), dtype)
-        out[at], out[(at + 1 + int(step * (out.size - 1))) % out.size] = tails
+    if tailed and out.size >= 4:
+        _plant_tails(out, dtype, rng)
+
+
+def _plant_tails(out: np.ndarray, dtype: DType, rng: np.random.Generator) -> None:
+    """Puts one value above 6 and one below -6, so that even a small tensor reaches clamps such as relu6's."""
+    place, distance, above, below = rng.random(4).tolist()
+    high_index = int(place * out.size)
+    low_index = (high_index + 1 + int(distance * (out.size - 1))) % out.size
+    out[high_index], out[low_index] = encode(np.array([6.25 + 1.75 * above, -6.25 - 1.75 * below]), dtype)
 
 
 def raw_words(rng: np.random.Generator, count: int, dtype: str) -> np.ndarray:
-    """Uniform integers, straight from the generator's bits."""
-    return rng.bit_generator.random_raw(-(-count * int(dtype[1]) // 8)).view(dtype)[:count]
+    """Uniform integers, straight from the generator's bits. `dtype` is a numpy code such as `i4`."""
+    itemsize = int(dtype[1])
+    words_of_64_bits = (count * itemsize + 7) // 8
+    return rng.bit_generator.random_raw(words_of_64_bits).view(dtype)[:count]
 
 
 @lru_cache(maxsize=64)
 def _table(dtype: DType, bounds: tuple[float, float] | None) -> np.ndarray:
+    """The stored value for each 16-bit word."""
     return encode(_spread(np.arange(1 << 16, dtype=np.uint16).view(np.int16), bounds), dtype)
 
 
 def _spread(
     words: np.ndarray, bounds: tuple[float, float] | None, out: np.ndarray | None = None
 ) -> np.ndarray:
-    """Uniform between the bounds. Without any, 2u + 6u^5: three values in five lie within 2 of zero."""
+    """Turns signed words into floats that are uniform between the bounds. It works in place, for speed.
+
+    Without bounds they are 2u + 6u^5, for u uniform in (-1, 1): three in five lie within 2 of zero.
+    """
     unit = np.empty(words.size, np.float32) if out is None else out
     unit[:] = words
-    unit += 0.5  # None is zero.
+    unit += 0.5  # Symmetric about zero, and never zero.
     unit *= 2.0 ** (1 - 8 * words.itemsize)
     if bounds is not None:
         low, high = bounds
         unit *= high / 2 - low / 2
         unit += high / 2 + low / 2
         return unit.clip(low, high, out=unit)
-    power = unit * unit
-    power *= power
-    power *= 6
-    power += 2
-    unit *= power
+    factor = unit * unit
+    factor *= factor
+    factor *= 6
+    factor += 2
+    unit *= factor
     return unit
 
 
@@ -93,16 +112,19 @@ def _normal(count: int, stats: FloatStats, low: float, high: float, rng: np.rand
     mean = stats.mean
     if mean is None:
         bounded = stats.max is not None and (stats.min is not None or stats.positive)
-        mean = low / 2 + high / 2 if bounded else min(max(0.0, low + 3 * std), high - 3 * std)
+        nearest_to_zero = min(max(0.0, low + 3 * std), high - 3 * std)  # Three deviations inside the limits.
+        mean = low / 2 + high / 2 if bounded else nearest_to_zero
     return np.clip(rng.standard_normal(count) * std + mean, low, high)
 
 
 def _integers(out: np.ndarray, dtype: DType, stats: IntStats, rng: np.random.Generator) -> None:
     low, high = stats.limits(dtype, out.size)
     skip_zero = stats.nonzero and low <= 0 < high
+    if skip_zero:  # Draw from one value fewer, then move those from zero on up by one.
+        high -= 1
     for start in range(0, out.size, BLOCK):
         block = out[start : start + BLOCK]
-        block[:] = rng.integers(low, high - skip_zero, block.size, dtype=out.dtype.type)
+        block[:] = rng.integers(low, high, block.size, dtype=out.dtype.type)
         if skip_zero:
             block += block >= 0
 

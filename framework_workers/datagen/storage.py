@@ -10,6 +10,9 @@ from framework_workers.spec import DTYPES, DType
 
 _AS_BITS = {"bfloat16": np.uint16, "float8_e4m3fn": np.uint8, "float8_e5m2": np.uint8}
 _STORAGE = {name: np.dtype(_AS_BITS.get(name, name)) for name in DTYPES}
+_BFLOAT16_NAN = 0x7FC0
+_FLOAT8_NAN = 0x7F
+_FLOAT8_SIGN = 0x80
 
 
 def storage_of(dtype: DType) -> np.dtype:
@@ -24,7 +27,8 @@ def is_bits(dtype: DType) -> bool:
 def _float8_values(dtype: DType) -> np.ndarray:
     """The value of each of the 256 bit patterns."""
     finite = [dtype.from_ordinal(rank) for rank in range(dtype.ordinal(dtype.highest) + 1)]
-    special = [np.nan] if len(finite) == 127 else [np.inf, np.nan, np.nan, np.nan]
+    has_no_infinity = len(finite) == 127
+    special = [np.nan] if has_no_infinity else [np.inf, np.nan, np.nan, np.nan]
     positive = np.array(finite + special, np.float32)
     return np.concatenate([positive, -positive])
 
@@ -35,6 +39,7 @@ def decode(stored: np.ndarray, dtype: DType) -> np.ndarray:
         return stored
     if dtype.itemsize == 1:
         return _float8_values(dtype)[stored.reshape(-1)].reshape(stored.shape)
+    # A bfloat16 is the upper half of a float32.
     return (stored.reshape(-1).astype(np.uint32) << np.uint32(16)).view(np.float32).reshape(stored.shape)
 
 
@@ -43,12 +48,25 @@ def encode(values: np.ndarray, dtype: DType) -> np.ndarray:
     if not is_bits(dtype):
         return values.astype(storage_of(dtype), copy=False)
     flat = np.ascontiguousarray(values, np.float32).reshape(-1)
-    if dtype.itemsize == 2:
-        bits = flat.view(np.uint32)
-        rounded = (bits + (np.uint32(0x7FFF) + ((bits >> np.uint32(16)) & np.uint32(1)))) >> np.uint32(16)
-        return np.where(np.isnan(flat), 0x7FC0, rounded).astype(np.uint16).reshape(values.shape)
+    stored = _bfloat16_bits(flat) if dtype.itemsize == 2 else _float8_bits(flat, dtype)
+    return stored.reshape(values.shape)
+
+
+def _bfloat16_bits(values: np.ndarray) -> np.ndarray:
+    bits = values.view(np.uint32)
+    # Just under half a step is added, or exactly half if the upper half is odd, so that ties go to even.
+    is_odd = (bits >> np.uint32(16)) & np.uint32(1)
+    rounded = (bits + (np.uint32(0x7FFF) + is_odd)) >> np.uint32(16)
+    return np.where(np.isnan(values), _BFLOAT16_NAN, rounded).astype(np.uint16)
+
+
+def _float8_bits(values: np.ndarray, dtype: DType) -> np.ndarray:
+    """A size's bit pattern is the number of midpoints between the dtype's values that lie below it."""
     finite = _float8_values(dtype)[: dtype.ordinal(dtype.highest) + 1]
-    halfway = np.append(finite[:-1] + finite[1:], 3 * finite[-1] - finite[-2]) / 2
-    down, up = (np.searchsorted(halfway, np.abs(flat), side=side) for side in ("left", "right"))
-    ranks = np.where(np.isnan(flat), 127, np.where(down % 2, up, down))
-    return (ranks + 128 * np.signbit(flat)).astype(np.uint8).reshape(values.shape)
+    overflow = finite[-1] + (finite[-1] - finite[-2]) / 2
+    midpoints = np.append((finite[:-1] + finite[1:]) / 2, overflow)
+    # The two differ only for a tie, and then the even one is taken.
+    down = np.searchsorted(midpoints, np.abs(values), side="left")
+    up = np.searchsorted(midpoints, np.abs(values), side="right")
+    ranks = np.where(np.isnan(values), _FLOAT8_NAN, np.where(down % 2, up, down))
+    return (ranks + _FLOAT8_SIGN * np.signbit(values)).astype(np.uint8)

@@ -35,7 +35,8 @@ class Device:
     def parse(cls, text: str) -> Device:
         """Read `cpu`, `cuda` or `cuda:1`."""
         name, colon, number = text.partition(":")
-        if name not in ("cpu", "cuda") or (colon and not (number.isdecimal() and len(number) < 5)):
+        number_is_valid = not colon or (number.isdecimal() and len(number) <= 4)
+        if name not in ("cpu", "cuda") or not number_is_valid:
             raise SpecError(unknown("device", text, ["cpu", "cuda", "cuda:N"]))
         return cls(DeviceType[name.upper()], int(number or 0))
 

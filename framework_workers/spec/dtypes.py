@@ -20,6 +20,7 @@ class DType:
     highest: float
     mantissa_bits: int = 0
     min_exponent: int = 0
+    """That of the smallest normal number. Both this and `mantissa_bits` are 0 for integers and booleans."""
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -43,15 +44,20 @@ class DType:
     def ordinal(self, value: float) -> int:
         """The rank of the largest representable float that is at most `value`. Zero has rank 0."""
         size = abs(value)
+        # Subnormals, and zero, are spaced as the smallest normal numbers are.
         exponent = max(math.frexp(size)[1] - 1, self.min_exponent) if size else self.min_exponent
-        steps = math.ldexp(size, self.mantissa_bits - exponent)
-        below = (exponent - self.min_exponent) << self.mantissa_bits
-        return below + math.floor(steps) if value >= 0 else -below - math.ceil(steps)
+        ulps = math.ldexp(size, self.mantissa_bits - exponent)
+        exponent_offset = (exponent - self.min_exponent) << self.mantissa_bits
+        if value >= 0:
+            return exponent_offset + math.floor(ulps)
+        return -(exponent_offset + math.ceil(ulps))
 
     def from_ordinal(self, rank: int) -> float:
-        binade = max((abs(rank) >> self.mantissa_bits) - 1, 0)
-        steps = abs(rank) - (binade << self.mantissa_bits)
-        return math.copysign(math.ldexp(steps, binade + self.min_exponent - self.mantissa_bits), rank)
+        """The float of that rank: the inverse of `ordinal`."""
+        doublings = max((abs(rank) >> self.mantissa_bits) - 1, 0)
+        ulps = abs(rank) - (doublings << self.mantissa_bits)
+        exponent = self.min_exponent + doublings
+        return math.copysign(math.ldexp(ulps, exponent - self.mantissa_bits), rank)
 
 
 def _integer(bits: int, *, signed: bool) -> DType:
@@ -59,8 +65,10 @@ def _integer(bits: int, *, signed: bool) -> DType:
     return DType(f"{'' if signed else 'u'}int{bits}", "int", bits // 8, lowest, lowest + (1 << bits) - 1)
 
 
-def _inexact(name: str, kind: Kind, itemsize: int, highest: float, bits: int, exponent: int) -> DType:
-    return DType(name, kind, itemsize, -highest, highest, bits, exponent)
+def _inexact(
+    name: str, kind: Kind, itemsize: int, highest: float, mantissa_bits: int, min_exponent: int
+) -> DType:
+    return DType(name, kind, itemsize, -highest, highest, mantissa_bits, min_exponent)
 
 
 BOOL = DType("bool", "bool", 1, 0, 1)

@@ -33,7 +33,12 @@ class Signature:
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = {parameter.name: parameter for parameter in parameters}
         self._positional = [parameter for parameter in parameters if not parameter.keyword_only]
-        self._by_keyword = {name: p for p in parameters if not p.variadic for name in (*p.aliases, p.name)}
+        self._by_keyword = {
+            keyword: parameter
+            for parameter in parameters
+            if not parameter.variadic
+            for keyword in (*parameter.aliases, parameter.name)
+        }
 
     def _gathers(self, parameter: Parameter, rest: Sequence[Any]) -> bool:
         """Whether the parameter takes all remaining positional arguments, as in `x.reshape(2, 3)`."""
@@ -49,7 +54,7 @@ class Signature:
                 given[parameter.name] = tuple(args[position:])
                 break
             given[parameter.name] = args[position]
-        else:
+        else:  # No parameter took the rest.
             if len(args) > len(self._positional):
                 raise BindError(
                     f"takes at most {len(self._positional)} positional arguments, not {len(args)}"

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import dataclass, fields, replace
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from framework_workers.spec.errors import SpecError, unknown
 FLOAT_REACH = 8.0
 """How far floats go from 0 on a side that has no bound."""
 INT_REACH = 100
+"""The same for integers."""
 
 _S = TypeVar("_S", bound="Stats")
 Shape = tuple[int, ...]
@@ -35,13 +37,16 @@ def _coerced(name: str, wanted: str, value: object) -> object:
     if value is None or (wanted == "int" and type(value) is int):
         return value
     is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
-    if wanted == "float" and is_number and abs(value) <= 1.7976931348623157e308:
-        return float(value) + 0.0
+    if wanted == "float" and is_number and abs(value) <= sys.float_info.max:
+        return float(value) + 0.0  # -0.0 becomes 0.0, so that both spellings give one id.
     raise SpecError(f"stat {name} takes a {'whole' if wanted == 'int' else 'finite'} number, not {value!r}")
 
 
 @dataclass(frozen=True, slots=True)
 class Stats:
+    """A stat that is None or False is not set. A spec makes new stats with `updated`, which checks only
+    their names and types, and then holds them against its dtype and shape with `check`."""
+
     def given(self) -> dict[str, Any]:
         """The stats that are set, in canonical order."""
         return dict(_given(self))
@@ -63,6 +68,7 @@ class Stats:
         raise NotImplementedError
 
     def _refuse_together(self, name: str, *others: str) -> None:
+        """If the stat `name` is set, none of the others may be."""
         if getattr(self, name) is None or getattr(self, name) is False:
             return
         given = self.given()
@@ -111,6 +117,7 @@ def float_range(dtype: DType, low: float | None, high: float | None, prefix: str
         low = -FLOAT_REACH if high is None else min(-FLOAT_REACH, 2 * high)
     if high is None:
         high = max(FLOAT_REACH, 2 * low)
+    # The ranks of the dtype's first and last value in the range: `low` is rounded up, and `high` down.
     first = -dtype.ordinal(-max(low, dtype.lowest))
     last = dtype.ordinal(min(high, dtype.highest))
     if first > last and low != high:
@@ -149,13 +156,14 @@ class FloatStats(Stats):
         low, high = self.min, self.max
         if self.positive:
             least = dtype.smallest_normal if high is None else min(dtype.smallest_normal, high / 2)
-            low = low if low is not None and low > 0 else least
+            if low is None or low <= 0:
+                low = least
         if open_ended:
-            low, high = dtype.lowest if low is None else low, dtype.highest if high is None else high
+            low = dtype.lowest if low is None else low
+            high = dtype.highest if high is None else high
         return float_range(dtype, low, high)
 
     def check(self, dtype: DType, shape: Shape) -> None:
-        size = math.prod(shape)
         for name in ("positive", "positive_definite"):
             if getattr(self, name) and self.max is not None and self.max <= 0:
                 raise SpecError(f"stats contradict each other: {name} with max={self.max}")
@@ -175,14 +183,22 @@ class FloatStats(Stats):
         self._refuse_together("zero_ratio", "nonzero", "positive", "unique", "normalized")
         if self.zero_ratio and not low <= 0 <= high:
             raise SpecError("stats contradict each other: zero_ratio, with 0 outside min and max")
-        room = dtype.ordinal(high) - dtype.ordinal(low) + 1 - (self.nonzero and low <= 0 <= high)
-        if self.unique and size > room:
-            raise SpecError(f"unique needs {size} values, but {dtype.name} has {room} in the range")
+        self._check_unique(dtype, math.prod(shape), low, high)
+        self._check_specials(dtype, shape)
+
+    def _check_unique(self, dtype: DType, size: int, low: float, high: float) -> None:
+        available = dtype.ordinal(high) - dtype.ordinal(low) + 1
+        if self.nonzero and low <= 0 <= high:
+            available -= 1
+        if self.unique and size > available:
+            raise SpecError(f"unique needs {size} values, but {dtype.name} has {available} in the range")
+
+    def _check_specials(self, dtype: DType, shape: Shape) -> None:
         if self.has_inf and self.max is not None and (self.min is not None or self.positive):
             raise SpecError("stats contradict each other: has_inf, with a bound on both sides")
         if self.has_inf and dtype.name == "float8_e4m3fn":
             raise SpecError("has_inf: float8_e4m3fn has no infinity")
-        if size < self.has_nan + self.has_inf:
+        if math.prod(shape) < int(self.has_nan) + int(self.has_inf):
             raise SpecError(f"has_nan and has_inf need an element each, but the shape is {shape}")
 
     def _check_moments(self, dtype: DType, low: float, high: float) -> None:
@@ -209,7 +225,9 @@ class FloatStats(Stats):
             raise SpecError("stats contradict each other: a constant matrix is not positive_definite")
         if self.normalized and 0 not in shape:
             length = shape[-1] if shape else 1
-            if not (self.min or 0) * length <= 1 <= (1 if self.max is None else self.max) * length:
+            least_sum = (self.min or 0) * length
+            largest_sum = (1 if self.max is None else self.max) * length
+            if not least_sum <= 1 <= largest_sum:
                 raise SpecError(f"stats contradict each other: {length} values in the range cannot sum to 1")
 
 
@@ -234,17 +252,19 @@ class IntStats(Stats):
 
     def check(self, dtype: DType, shape: Shape) -> None:
         size = math.prod(shape)
-        for name, bound in (("low", self.low), ("high", self.high)):
-            if bound is not None and not dtype.lowest <= bound <= dtype.highest + (name == "high"):
+        for name, bound, most in (("low", self.low, dtype.highest), ("high", self.high, dtype.highest + 1)):
+            if bound is not None and not dtype.lowest <= bound <= most:
                 raise SpecError(f"{name}={bound} is beyond {dtype.name}: {dtype.lowest} to {dtype.highest}")
         low, high = self.limits(dtype, size)
         if low >= high:
             raise SpecError(f"stats contradict each other: low={low} must be below high={high} (excluded)")
-        room = high - low - (self.nonzero and low <= 0 < high)
-        if room == 0:
+        available = high - low
+        if self.nonzero and low <= 0 < high:
+            available -= 1
+        if available == 0:
             raise SpecError("stats contradict each other: nonzero, with no value but 0 from low to high")
-        if self.unique and size > room:
-            raise SpecError(f"unique needs {size} values, but there are {room} from {low} to {high}")
+        if self.unique and size > available:
+            raise SpecError(f"unique needs {size} values, but there are {available} from {low} to {high}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,7 +297,9 @@ class ComplexStats(Stats):
         """Where the real parts lie, and the imaginary ones."""
         real = float_range(dtype, self.real_min, self.real_max, "real_")
         low, high = float_range(dtype, self.imag_min, self.imag_max, "imag_")
-        if self.hermitian and low <= 0 <= high:  # Each imaginary part is also there negated.
+        if (
+            self.hermitian and low <= 0 <= high
+        ):  # Each imaginary part also appears negated, so its range is symmetric.
             high = min(-low, high)
             low = -high
         return real, (low, high)

@@ -99,6 +99,7 @@ def _flattened(values: Any, shape: tuple[int, ...]) -> list[Any]:
 
 
 def _element(dtype: DType, value: Any) -> Element:
+    """The value as the Python type of the dtype's kind. Raises SpecError if the dtype cannot hold it."""
     if dtype.kind == "bool":
         if isinstance(value, int) and value in (0, 1):
             return bool(value)
@@ -106,12 +107,16 @@ def _element(dtype: DType, value: Any) -> Element:
         if type(value) is int and dtype.lowest <= value <= dtype.highest:
             return value
     elif isinstance(value, (int, float, complex)) and not isinstance(value, bool):
+        # A literal just above the highest value still rounds to it.
         limit = min(dtype.highest * (1 + dtype.eps / 4), DTYPES["float64"].highest)
-        fits = not any(limit < abs(part) < math.inf for part in (value.real, value.imag))
-        if fits and dtype.kind == "complex":
+        overflows = any(limit < abs(part) < math.inf for part in (value.real, value.imag))
+        if not overflows and dtype.kind == "complex":
             return complex(value)
-        if fits and not isinstance(value, complex) and (abs(value) != math.inf or "fn" not in dtype.name):
-            return math.nan if value != value else float(value)
+        if not overflows and not isinstance(value, complex):
+            if math.isnan(value):
+                return math.nan  # Always the same object, so that equal specs compare equal.
+            if math.isfinite(value) or dtype.name != "float8_e4m3fn":  # That dtype has no infinity.
+                return float(value)
     raise SpecError(f"{dtype.name} cannot hold the value {value!r}")
 
 

@@ -13,7 +13,7 @@ import tempfile
 import numpy as np
 
 _ALIGNMENT = 64
-_AT_ONCE = 1 << 30
+_LONGEST_WRITE = 1 << 30
 _KEPT = 8 << 20
 """How much stays allocated between cases. Fresh pages cost more than the copy into them."""
 
@@ -26,12 +26,18 @@ def nameless_file(label: str) -> int:
 
 
 class Arena:
+    """One process's handle on the file. The worker and the plugin each have their own.
+
+    During a case the writer appends arrays with `write` or `reserve`, and a reader gets them by offset with
+    `view`. `clear` starts again at offset 0, after which earlier views hold nothing of use. `close` ends it.
+    """
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.end = self._length = 0
         self._bytes = np.empty(0, np.uint8)
 
-    def _reach(self, size: int) -> None:
+    def _map_at_least(self, size: int) -> None:
         if size > self._bytes.size:
             # Arrays that are still in use keep the old mapping alive.
             self._bytes = np.frombuffer(mmap.mmap(self.descriptor, 0), np.uint8)
@@ -40,12 +46,13 @@ class Arena:
         size = math.prod(shape) * dtype.itemsize
         if not size:
             return np.empty(shape, dtype)
-        self._reach(offset + size)
+        self._map_at_least(offset + size)
         return self._bytes[offset : offset + size].view(dtype).reshape(shape)
 
-    def _take(self, size: int) -> int:
+    def _allocate(self, size: int) -> int:
+        """The offset of that many new bytes. The file grows if it must."""
         offset = self.end
-        self.end += -(-size // _ALIGNMENT) * _ALIGNMENT
+        self.end += (size + _ALIGNMENT - 1) // _ALIGNMENT * _ALIGNMENT
         if self.end > self._length:
             # An earlier worker may have made it longer, and it must not shrink under a mapping.
             self._length = max(os.fstat(self.descriptor).st_size, _KEPT, self.end + self.end // 2)
@@ -53,19 +60,19 @@ class Arena:
         return offset
 
     def reserve(self, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-        """Room for an array, at what was the end."""
-        return self.view(self._take(math.prod(shape) * dtype.itemsize), dtype, shape)
+        """Append room for an array, and return it unfilled. Its offset is `end` as it was before the call."""
+        return self.view(self._allocate(math.prod(shape) * dtype.itemsize), dtype, shape)
 
     def write(self, array: np.ndarray) -> int:
         """Append a row-major copy, and return its offset."""
-        offset = self._take(array.nbytes)
+        offset = self._allocate(array.nbytes)
         if not array.flags.c_contiguous:
             self.view(offset, array.dtype, array.shape)[...] = array
             return offset
         # Through a mapping, each fresh page would cost a fault and be zeroed first.
         written, data = 0, array.reshape(-1).view(np.uint8).data
         while written < array.nbytes:
-            written += os.pwrite(self.descriptor, data[written : written + _AT_ONCE], offset + written)
+            written += os.pwrite(self.descriptor, data[written : written + _LONGEST_WRITE], offset + written)
         return offset
 
     def clear(self) -> None:

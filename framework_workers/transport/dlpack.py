@@ -18,6 +18,15 @@ _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, c_char_p, c_void_p)
 )
 _CAPSULE_NAME = b"dltensor"
 _INT, _UINT, _FLOAT, _BFLOAT = 0, 1, 2, 4
+"""DLPack's `DLDataTypeCode`."""
+
+
+def _type_code(dtype: DType) -> int:
+    if dtype.name == "bfloat16":
+        return _BFLOAT
+    if dtype.inexact:
+        return _FLOAT
+    return _INT if dtype.lowest < 0 else _UINT
 
 
 class _Managed(ctypes.Structure):
@@ -52,32 +61,22 @@ class Borrowed:
 
     def __dlpack__(self, **options: Any) -> Any:
         """The exporter has synchronised, so there is no stream to wait for."""
-        code = (
-            _BFLOAT
-            if self.dtype.name == "bfloat16"
-            else _FLOAT
-            if self.dtype.inexact
-            else _INT
-            if self.dtype.lowest
-            else _UINT
-        )
+        # The consumer owns the struct and frees it through `deleter`, so it cannot live on Python's heap.
         address = _libc.calloc(1, ctypes.sizeof(_Managed))
-        shape = address + _Managed.length.offset
-        free = ctypes.cast(_libc.free, c_void_p)  # A deleter in C can be called from any thread, at any time.
+        device_type, device_id = self.device
         filled = _Managed(
-            self.pointer,
-            *self.device,
-            1,
-            code,
-            8 * self.dtype.itemsize,
-            1,
-            shape,
-            shape + 8,
-            0,
-            None,
-            free,
-            self.count,
-            1,
+            data=self.pointer,
+            device_type=device_type,
+            device_id=device_id,
+            ndim=1,
+            code=_type_code(self.dtype),
+            bits=8 * self.dtype.itemsize,
+            lanes=1,
+            shape=address + _Managed.length.offset,
+            strides=address + _Managed.stride.offset,
+            deleter=ctypes.cast(_libc.free, c_void_p),  # C code can be called from any thread, at any time.
+            length=self.count,
+            stride=1,
         )
         ctypes.memmove(address, ctypes.byref(filled), ctypes.sizeof(filled))
         return _new_capsule(address, _CAPSULE_NAME, None)
