@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,45 +19,84 @@ _RUNS = {Outcome.TIMEOUT: 6, Outcome.CRASH: 80}
 """The most calls that are tried. These failures are slow; for the others it is `_MOST_RUNS`."""
 _MOST_RUNS = 300
 _CONFIRMATIONS = 5
+"""How many of the smaller calls are run in fresh workers, before the original one."""
 _Cut = dict[int, dict[int, slice]]
 """For some tensors, the part to keep of some axes."""
 
 
+class _Axis(NamedTuple):
+    at: int
+    """The tensor's position."""
+    number: int
+    length: int
+    from_end: int
+
+
 def shrink(trials: Trials, failed: Trial) -> Trial | None:
     """The smallest call that fails so in fresh workers too. None if not even `failed` does."""
-    space, trail, tried = trials.space, [failed], set()
-    keep_valid = space.is_valid(failed.point)
-    runs = _RUNS.get(failed.result.verdict.outcome, _MOST_RUNS)
+    shrinker = _Shrinker(trials, failed)
+    shrinker.descend()
+    return shrinker.confirm()
 
-    def alike(trial: Trial) -> bool:
-        return trial.cause == failed.cause and trial.excuse in ("", failed.excuse)
 
-    def accept(point: Point) -> bool:
-        text = render_case(space.build(point))
-        if len(tried) >= runs or text in tried or (keep_valid and not space.is_valid(point)):
+class _Shrinker:
+    """`descend` collects ever simpler failing calls in the running workers. `confirm` then picks one of them."""
+
+    def __init__(self, trials: Trials, failed: Trial) -> None:
+        self.trials, self.space, self.failed = trials, trials.space, failed
+        self.trail = [failed]
+        """The calls that failed in the same way, each simpler than the one before."""
+        self.tried: set[str] = set()
+        self.most_runs = _RUNS.get(failed.result.verdict.outcome, _MOST_RUNS)
+        self.must_stay_valid = self.space.is_valid(failed.point)
+
+    def descend(self) -> None:
+        data_key = f"{self.trials.runner.settings.seed}/{self.failed.result.job.entry.id}"
+        self._try(self.space.written_out(self.failed.point, data_key))
+        progressed = True
+        while progressed:
+            progressed = False
+            for candidates in (_plainer_calls, _smaller_shapes, _plainer_values):
+                while self._has_runs_left and any(
+                    map(self._try, candidates(self.space, self.trail[-1].point))
+                ):
+                    progressed = True
+
+    def confirm(self) -> Trial | None:
+        """A failure that reads stray memory may need a larger call, so this goes back in growing steps."""
+        positions = [len(self.trail) - 2**step for step in range(_CONFIRMATIONS)]
+        for position in [*(each for each in positions if each > 0), 0]:
+            again = self.trials.alone(self.trail[position].point)
+            if self._fails_alike(again):
+                return again
+            if again.result.verdict.outcome is Outcome.KNOWN:
+                return None
+        return None
+
+    @property
+    def _has_runs_left(self) -> bool:
+        return len(self.tried) < self.most_runs
+
+    def _fails_alike(self, trial: Trial) -> bool:
+        return trial.cause == self.failed.cause and trial.excuse in ("", self.failed.excuse)
+
+    def _try(self, point: Point) -> bool:
+        """Runs a call that is new and valid. If it fails in the same way, it joins the trail."""
+        text = render_case(self.space.build(point))
+        if not self._has_runs_left or text in self.tried:
             return False
-        tried.add(text)
-        if alike(trial := trials.run(point)):
-            trail.append(trial)
-        return trail[-1] is trial
-
-    accept(space.written_out(failed.point, f"{trials.runner.settings.seed}/{failed.result.job.entry.id}"))
-    steps = 0
-    while steps < len(trail):
-        steps = len(trail)
-        for simpler in (_plainer_calls, _smaller_shapes, _plainer_values):
-            while len(tried) < runs and any(map(accept, simpler(space, trail[-1].point))):
-                pass
-    # A failure that reads stray memory may need the larger call, so go back in growing steps.
-    places = [len(trail) - 2**step for step in range(_CONFIRMATIONS)]
-    for at in dict.fromkeys([*(each for each in places if each > 0), 0]):
-        again = trials.alone(trail[at].point)
-        if alike(again) or again.result.verdict.outcome is Outcome.KNOWN:
-            return again if alike(again) else None
-    return None
+        if self.must_stay_valid and not self.space.is_valid(point):
+            return False
+        self.tried.add(text)
+        trial = self.trials.run(point)
+        if not self._fails_alike(trial):
+            return False
+        self.trail.append(trial)
+        return True
 
 
 def _plainer_calls(space: Space, point: Point) -> Iterator[Point]:
+    """The call without one gradient, one strided layout, or one option that exploring added."""
     for at, spec in enumerate(point.tensors):
         if spec.need_grad:
             yield point.with_tensor(at, replace(spec, need_grad=False))
@@ -68,6 +108,7 @@ def _plainer_calls(space: Space, point: Point) -> Iterator[Point]:
 
 
 def _parts(length: int) -> Iterator[slice]:
+    """What to keep of an axis, the boldest cut first."""
     half = length // 2
     for part in dict.fromkeys([(0, 1), (0, half), (half, length), (0, length - 1), (1, length)]):
         yield slice(*part)
@@ -75,30 +116,47 @@ def _parts(length: int) -> Iterator[slice]:
 
 def _smaller_shapes(space: Space, point: Point) -> Iterator[Point]:
     shapes = {at: spec.shape for at, spec in enumerate(point.tensors) if space.is_data(at)}
-    axes = [(at, axis, n) for at, shape in shapes.items() for axis, n in enumerate(shape) if n > 1]
+    yield from _shorter_axes(space, point, shapes)
+    yield from _lower_ranks(space, point, shapes)
+
+
+def _shorter_axes(space: Space, point: Point, shapes: dict[int, tuple[int, ...]]) -> Iterator[Point]:
+    """Longest first, an axis is cut with all that are as long, then with those it broadcasts with, then alone."""
+    axes = [
+        _Axis(at, number, length, len(shape) - number)
+        for at, shape in shapes.items()
+        for number, length in enumerate(shape)
+        if length > 1
+    ]
     groups = []
-    for at, axis, length in sorted(axes, key=lambda each: -each[2]):
-        equal = [(a, b) for a, b, n in axes if n == length]
-        aligned = [(a, b) for a, b in equal if len(shapes[a]) - b == len(shapes[at]) - axis]
-        groups += [(length, tuple(each)) for each in (equal, aligned, [(at, axis)])]
-    for length, group in dict.fromkeys(groups):
-        for part in _parts(length):
+    for axis in sorted(axes, key=lambda each: -each.length):
+        as_long = tuple(other for other in axes if other.length == axis.length)
+        aligned = tuple(other for other in as_long if other.from_end == axis.from_end)
+        groups += [as_long, aligned, (axis,)]
+    for group in dict.fromkeys(groups):
+        for part in _parts(group[0].length):
             cut: _Cut = {}
-            for at, axis in group:
-                cut.setdefault(at, {})[axis] = part
+            for axis in group:
+                cut.setdefault(axis.at, {})[axis.number] = part
             with contextlib.suppress(SpecError):
                 yield _cut(space, point, cut)
+
+
+def _lower_ranks(space: Space, point: Point, shapes: dict[int, tuple[int, ...]]) -> Iterator[Point]:
+    """Tensors that are written out are flattened, for an elementwise op, or lose an axis of length 1."""
     rank = max(map(len, shapes.values()), default=0)
-    if rank > 1 and space.op.traits.elementwise and all(spec.elements is not None for spec in point.tensors):
+    if rank <= 1:
+        return
+    if space.op.traits.elementwise and all(spec.elements is not None for spec in point.tensors):
         yield replace(point, tensors=tuple(replace(spec, shape=(spec.size,)) for spec in point.tensors))
-    for axis in range(rank if rank > 1 else 0):
-        tallest = [at for at, shape in shapes.items() if len(shape) == rank]
-        if all(shapes[at][axis] == 1 and point.tensors[at].elements is not None for at in tallest):
-            lower = point
-            for at in tallest:
+    of_full_rank = [at for at, shape in shapes.items() if len(shape) == rank]
+    for axis in range(rank):
+        if all(shapes[at][axis] == 1 and point.tensors[at].elements is not None for at in of_full_rank):
+            squeezed = point
+            for at in of_full_rank:
                 shape = (*shapes[at][:axis], *shapes[at][axis + 1 :])
-                lower = lower.with_tensor(at, replace(point.tensors[at], shape=shape))
-            yield lower
+                squeezed = squeezed.with_tensor(at, replace(point.tensors[at], shape=shape))
+            yield squeezed
 
 
 def _cut(space: Space, point: Point, cut: _Cut) -> Point:
@@ -120,13 +178,15 @@ def _cut(space: Space, point: Point, cut: _Cut) -> Point:
             if spec.elements is not None and len(spec.elements) > 1:
                 kept = holding(kept, values_of(spec)[indices[at]])
             elif spec.elements is None:
-                kept = kept.with_stats()  # Raises if they no longer fit.
-                kept = holding(kept, values_of(kept, f"{cut}/{at}")) if smaller.size <= LITERAL else kept
+                kept = kept.with_stats()  # Raises SpecError if its stats do not fit the new shape.
+                if smaller.size <= LITERAL:
+                    kept = holding(kept, values_of(kept, f"{cut}/{at}"))
             smaller = smaller.with_tensor(at, kept if kept.size else holding(kept, np.zeros(0)))
     return smaller
 
 
 def _plainer_values(space: Space, point: Point) -> Iterator[Point]:
+    """Values count as plainer if their text is shorter."""
     for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True)):
         if slot.free and spec.elements is not None and spec.size <= LITERAL:
             for plainer in _plainer(spec):
@@ -135,6 +195,7 @@ def _plainer_values(space: Space, point: Point) -> Iterator[Point]:
 
 
 def _plainer(spec: TensorSpec) -> Iterator[TensorSpec]:
+    """All ones; all the least or the largest value; rounded values; ever shorter runs of ones; fewer digits."""
     values = values_of(spec).reshape(-1)
     yield holding(spec, np.ones_like(values))
     for value in np.unique(values)[[0, -1]]:
@@ -150,15 +211,17 @@ def _plainer(spec: TensorSpec) -> Iterator[TensorSpec]:
             plainer = values.copy()
             plainer[start : start + width] = 1
             yield holding(spec, plainer)
-    if spec.dtype.kind == "float":  # The shortest digits that give the same numbers.
-        yield replace(spec, elements=tuple(_short(x, spec) for x in spec.elements or ()))
+    if spec.dtype.kind == "float":
+        yield replace(spec, elements=tuple(_fewest_digits(value, spec) for value in spec.elements or ()))
 
 
-def _short(value: complex, spec: TensorSpec) -> float:
-    exact = values_of(replace(spec, shape=(), elements=(value,)))
+def _fewest_digits(value: complex, spec: TensorSpec) -> float:
+    """The shortest decimal that the spec's dtype rounds to the same number."""
+    scalar = replace(spec, shape=())
+    exact = values_of(replace(scalar, elements=(value,)))
     for digits in range(1, 18):
+        rounded = float(f"{value.real:.{digits}g}")
         with contextlib.suppress(SpecError):
-            one = replace(spec, shape=()).with_values(short := float(f"{value.real:.{digits}g}"))
-            if values_of(one) == exact:
-                return short
+            if values_of(scalar.with_values(rounded)) == exact:
+                return rounded
     return value.real

@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,9 @@ _STRUCTURE = frozenset(
     {"positive_definite", "symmetric", "hermitian", "diagonally_dominant", "lower_triangular"}
     | {"upper_triangular", "normalized", "unique", "sorted"}
 )
+"""Stats that tie a tensor's elements to each other."""
 _POSITIONS = frozenset({"index", "static", "sizes"})
+"""Roles of tensors that hold indices, axes or lengths."""
 _ONE = np.ones(())
 
 
@@ -43,6 +45,7 @@ class Slot:
     free: bool
     """Whether its values may be chosen. If not, they always come from its stats or its domain."""
     has_domain: bool
+    """Whether the catalog constrains its values in the case as written."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +65,32 @@ class Point:
     def size(self) -> int:
         return sum(spec.size for spec in self.tensors)
 
+    @property
+    def has_float_option(self) -> bool:
+        """With one, the tensors keep their kind: what a float does to integers is a convention."""
+        return any(type(value) is float for value in self.options.values())
+
+
+class Breach(NamedTuple):
+    """A place where a call has no defined result."""
+
+    rule: Undefined
+    at: int | None
+    """The tensor's position. None where the rule is about shapes, or about a plain number."""
+    elements: np.ndarray
+    """A mask of the elements that break the rule."""
+
+
+class _Operand(NamedTuple):
+    at: int | None
+    """The tensor's position, or None for a plain number."""
+    parameter: str
+    dtype: DType
+    values: np.ndarray
+
 
 def bare(spec: TensorSpec) -> TensorSpec:
+    """The spec without stats or values."""
     return replace(spec, constraints=NO_STATS[spec.dtype.kind], elements=None)
 
 
@@ -82,7 +109,8 @@ def holding(spec: TensorSpec, values: np.ndarray) -> TensorSpec:
         flat = decode(encode(np.asarray(values).reshape(-1), spec.dtype), spec.dtype)
     if not spec.size:
         return bare(spec)
-    if flat.tobytes() == flat[:1].tobytes() * flat.size:
+    all_same_bits = flat.tobytes() == flat[:1].tobytes() * flat.size  # `==` would mistake NaN and -0.0.
+    if all_same_bits:
         flat = flat[:1]
     return replace(bare(spec), elements=tuple(flat.tolist()))
 
@@ -91,18 +119,42 @@ def values_of(spec: TensorSpec, key: str = "") -> np.ndarray:
     return decode(generate(spec, key), spec.dtype)
 
 
-def _witnesses(spec: TensorSpec) -> np.ndarray:
+def _known_values(spec: TensorSpec) -> np.ndarray:
     """The elements that are written out. For a tensor given by stats, the extremes that they allow."""
     if spec.elements is not None:
-        found = np.array(spec.elements, complex if spec.dtype.kind == "complex" else float)
-        return found.reshape(spec.shape) if found.size == spec.size else found
+        elements = np.array(spec.elements, complex if spec.dtype.kind == "complex" else float)
+        return elements.reshape(spec.shape) if elements.size == spec.size else elements
     stats = spec.constraints.given()
     flagged = (("has_nan", math.nan), ("has_inf", math.inf), ("zero_ratio", 0.0))
     bounds = [stats[name] for name in ("min", "max", "low") if name in stats]
     return np.array([*bounds, *(value for name, value in flagged if name in stats)], float)
 
 
+def _mild(slot: Slot, spec: TensorSpec, in_domain: TensorSpec) -> TensorSpec:
+    """`spec` with the author's values, or else the author's stats, or else the catalog's domain."""
+    written = slot.written
+    if written.elements is not None and (not slot.free or written.shape == spec.shape):
+        if written.dtype.kind != spec.dtype.kind or written.shape != spec.shape:
+            raise SpecError("values that must stay do not fit")
+        return holding(spec, values_of(written))
+    if stats := written.constraints.given():
+        if written.dtype.kind != spec.dtype.kind:
+            raise SpecError("the stats are those of another kind")
+        return constrained(bare(spec), stats)
+    if slot.has_domain and not slot.free and in_domain.size and not _is_constrained(in_domain):
+        raise SpecError("no values are valid for these shapes")
+    return in_domain
+
+
 class Space:
+    """The calls around one case. It does not change once it is made.
+
+    `start` is the case itself as a `Point`, and `slots` describes each of its tensors. Throughout this package,
+    `at` is a position in `slots` and in a point's `tensors`. To make a variant, change a point's shapes, dtypes
+    or options, give it values with `ordinary`, change those, and check it with `is_valid`. `build` then turns
+    it into a case.
+    """
+
     def __init__(self, case: Case, catalog: Catalog) -> None:
         """Raises CaseError where the case's op is unknown, or its arguments do not bind."""
         self.case = case = catalog.complete(case)
@@ -116,24 +168,26 @@ class Space:
         self.slots = list(map(self._slot, names, self.start.tensors, self._in_domains(self.start)))
 
     def _slot(self, name: str, spec: TensorSpec, ordinary: TensorSpec) -> Slot:
-        roles, domain = frozenset(self.signature.parameters[name].roles), self.op.domain.get(name, {})
+        roles = frozenset(self.signature.parameters[name].roles)
         written = bare(spec) if self.case.imported else spec
-        counts = spec.dtype.kind == "int" and (
-            self.op.signature is None  # Nothing says whether it is an index.
-            or ("const" in roles and "rule" in domain)
-            or (
-                bool(domain)
-                and not self.op.traits.elementwise
-                and name != next(iter(self.signature.parameters))
-            )
-        )
-        bound = (
-            counts
+        constrained_values = (
+            (spec.dtype.kind == "int" and self._may_hold_indices(name))
             or not roles.isdisjoint(_POSITIONS)
-            or any(map(is_structured, (written, ordinary)))
+            or is_structured(written)
+            or is_structured(ordinary)
             or any(OUTSIDE_DOMAIN in rule.when and rule.covers(name, spec.dtype) for rule in self.rules)
         )
-        return Slot(name, roles, written, not bound, _is_constrained(ordinary))
+        return Slot(name, roles, written, free=not constrained_values, has_domain=_is_constrained(ordinary))
+
+    def _may_hold_indices(self, name: str) -> bool:
+        """Whether integers for this parameter may be labels, counts or indices, although no role says so."""
+        if self.op.signature is None:  # Nothing is known of a native call's parameters.
+            return True
+        domain = self.op.domain.get(name, {})
+        if "const" in self.signature.parameters[name].roles and "rule" in domain:
+            return True
+        is_first = name == next(iter(self.signature.parameters))
+        return bool(domain) and not self.op.traits.elementwise and not is_first
 
     def is_data(self, at: int) -> bool:
         """False for a tensor that serves as an axis, a shape or another number."""
@@ -142,7 +196,8 @@ class Space:
     def differentiable(self, at: int, spec: TensorSpec) -> bool:
         slot = self.slots[at]
         allowed = self.op.gradient and NO_GRADIENT.isdisjoint(slot.roles) and slot.parameter != "out"
-        return spec.dtype.inexact and spec.dtype.itemsize > 1 and (allowed or slot.written.need_grad)
+        dtype_has_gradients = spec.dtype.inexact and spec.dtype.itemsize > 1  # float8 has none.
+        return dtype_has_gradients and (allowed or slot.written.need_grad)
 
     def build(self, point: Point) -> Case:
         """Arguments stay where the case has them, and new options come last."""
@@ -158,28 +213,22 @@ class Space:
         return Point(tuple(specs_in([given[name] for name in self._given])), options)
 
     def _in_domains(self, point: Point) -> tuple[TensorSpec, ...]:
+        """The point's tensors with the stats or values that the catalog would give a traced line."""
         stripped = self.build(replace(point, tensors=tuple(map(bare, point.tensors))))
         return self.point_of(with_domains(stripped, self.op)).tensors
 
     def ordinary(self, point: Point, key: str) -> Point:
         """The point with mild, valid values. Raises SpecError where its stats do not fit its shapes."""
         tensors = []
-        for at, (slot, spec, mild) in enumerate(
+        for at, (slot, spec, in_domain) in enumerate(
             zip(self.slots, point.tensors, self._in_domains(point), strict=True)
         ):
-            written = slot.written
-            if written.elements is not None and (not slot.free or written.shape == spec.shape):
-                if written.dtype.kind != spec.dtype.kind or written.shape != spec.shape:
-                    raise SpecError("values that must stay do not fit")
-                mild = holding(spec, values_of(written))
-            elif stats := written.constraints.given():
-                if written.dtype.kind != spec.dtype.kind:
-                    raise SpecError("the stats are those of another kind")
-                mild = constrained(bare(spec), stats)
-            elif slot.has_domain and not slot.free and mild.size and not _is_constrained(mild):
-                raise SpecError("no values are valid for these shapes")
-            mild = replace(mild, need_grad=spec.need_grad, is_contiguous=spec.is_contiguous)
-            tensors.append(holding(mild, values_of(mild, f"{key}/{at}")) if point.size <= LITERAL else mild)
+            mild = replace(
+                _mild(slot, spec, in_domain), need_grad=spec.need_grad, is_contiguous=spec.is_contiguous
+            )
+            if point.size <= LITERAL:
+                mild = holding(mild, values_of(mild, f"{key}/{at}"))
+            tensors.append(mild)
         return replace(point, tensors=tuple(tensors))
 
     def written_out(self, point: Point, key: str) -> Point:
@@ -192,27 +241,31 @@ class Space:
             return holding(spec, values_of(spec, f"{key}/{next(numbers)}"))
 
         args = map_specs(literal, case.args)
-        kwargs = {name: map_specs(literal, value) for name, value in sorted(case.kwargs, key=lambda p: p[0])}
-        return self.point_of(Case(case.op, args, tuple((name, kwargs[name]) for name, _ in case.kwargs)))
+        # Workers number the tensors of keyword arguments in the order of their names.
+        given = dict(case.kwargs)
+        kwargs = {name: map_specs(literal, given[name]) for name in sorted(given)}
+        return self.point_of(Case(case.op, args, tuple((name, kwargs[name]) for name in given)))
 
-    def _operands(self, point: Point) -> Iterator[tuple[int | None, str, DType, np.ndarray]]:
+    def _operands(self, point: Point) -> Iterator[_Operand]:
         """Each tensor that holds data, then each number that stands for one."""
         for at, (slot, spec) in enumerate(zip(self.slots, point.tensors, strict=True)):
             if slot.free:
-                yield at, slot.parameter, spec.dtype, _witnesses(spec)
+                yield _Operand(at, slot.parameter, spec.dtype, _known_values(spec))
         for name, value in point.options.items():
             if type(value) in (int, float) and self.is_operand(name):
-                beside = point.tensors[0].dtype if point.tensors else INT64
-                dtype = beside if type(value) is int or beside.inexact else FLOAT64
-                yield None, name, dtype, np.array(float(value))
+                # A number takes the first tensor's dtype, unless it is a float among integers.
+                dtype = point.tensors[0].dtype if point.tensors else INT64
+                if type(value) is float and not dtype.inexact:
+                    dtype = FLOAT64
+                yield _Operand(None, name, dtype, np.array(float(value)))
 
     def is_operand(self, name: str) -> bool:
         return not {"operand", "tensor"}.isdisjoint(self.signature.parameters[name].roles)
 
-    def breaches(self, point: Point) -> Iterator[tuple[Undefined, int | None, np.ndarray]]:
+    def breaches(self, point: Point) -> Iterator[Breach]:
         """Each rule that the point breaks, with the tensor and which of its elements do."""
         operands = list(self._operands(point))
-        by_name = {name: values for _, name, _, values in operands}
+        by_name = {operand.parameter: operand.values for operand in operands}
         wants_gradient = any(spec.need_grad for spec in point.tensors)
         for rule in self.rules:
             if rule.gradient and not wants_gradient:
@@ -222,26 +275,35 @@ class Space:
                 for at, spec in enumerate(point.tensors)
                 if rule.covers(self.slots[at].parameter, spec.dtype)
             ]
-            if rule.excludes(*([each.tensors[at] for at in covered] for each in (point, self.start))):
-                yield rule, None, _ONE
+            if rule.excludes(
+                [point.tensors[at] for at in covered], [self.start.tensors[at] for at in covered]
+            ):
+                yield Breach(rule, None, _ONE)
             for at, name, dtype, values in operands:
-                if rule.covers(name, dtype):
-                    other = by_name.get(rule.other or "", _ONE)
-                    if other.shape not in (values.shape, ()):
-                        other = np.abs(other).max(initial=0)
-                    if (found := rule.where(values, dtype, other)).any():
-                        yield rule, at, found
+                if not rule.covers(name, dtype):
+                    continue
+                other = by_name.get(rule.other or "", _ONE)
+                if other.shape not in (values.shape, ()):  # The elements do not pair up, so assume the worst.
+                    other = np.abs(other).max(initial=0)
+                elements = rule.where(values, dtype, other)
+                if elements.any():
+                    yield Breach(rule, at, elements)
 
     def is_valid(self, point: Point) -> bool:
-        return next(self.breaches(point), None) is None and all(
-            within_stats(slot.written, _witnesses(spec)).all()
+        """Whether the call has a defined result, and keeps to the stats that the case's author wrote."""
+        if next(self.breaches(point), None) is not None:
+            return False
+        return all(
+            within_stats(slot.written, _known_values(spec)).all()
             for slot, spec in zip(self.slots, point.tensors, strict=True)
             if slot.free
         )
 
     def reshaped(self, point: Point, shapes: Sequence[tuple[int, ...]]) -> Point:
-        """Without values. `ordinary` gives it some."""
-        tensors = (replace(bare(spec), shape=s) for spec, s in zip(point.tensors, shapes, strict=True))
+        """The point with those shapes, and with no stats or values until `ordinary` gives it some."""
+        tensors = (
+            replace(bare(spec), shape=shape) for spec, shape in zip(point.tensors, shapes, strict=True)
+        )
         return replace(point, tensors=tuple(tensors))
 
 

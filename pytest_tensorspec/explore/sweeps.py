@@ -35,30 +35,41 @@ def _with_gradients(space: Space, point: Point, wanted: bool) -> Point:
 
 
 def _empty_axes(space: Space) -> Iterator[Point]:
-    """Equal lengths are taken to be tied to each other. Those of a lone tensor need not be."""
+    """Axes of equal length probably have to stay equal, so they become empty together.
+
+    Those of a lone tensor also become empty one at a time.
+    """
     shapes = {at: spec.shape for at, spec in enumerate(space.start.tensors) if space.is_data(at)}
-    axes = [(at, axis) for at, shape in shapes.items() for axis in range(len(shape))]
-    tied = [tuple((a, b) for a, b in axes if shapes[a][b] == shapes[at][axis]) for at, axis in axes]
-    for group in dict.fromkeys([*tied, *((each,) for each in axes if len(shapes) == 1)]):
+    axes_by_length: dict[int, list[tuple[int, int]]] = {}
+    for at, shape in shapes.items():
+        for axis, length in enumerate(shape):
+            axes_by_length.setdefault(length, []).append((at, axis))
+    groups = [tuple(axes) for axes in axes_by_length.values()]
+    if len(shapes) == 1:
+        groups += [((at, axis),) for at, shape in shapes.items() for axis in range(len(shape))]
+    for group in dict.fromkeys(groups):
         emptied = [
             tuple(0 if (at, axis) in group else length for axis, length in enumerate(spec.shape))
             for at, spec in enumerate(space.start.tensors)
         ]
         with contextlib.suppress(SpecError):
-            yield _with_gradients(space, space.ordinary(space.reshaped(space.start, emptied), "empty"), True)
+            point = space.ordinary(space.reshaped(space.start, emptied), "empty")
+            yield _with_gradients(space, point, wanted=True)
 
 
 def _grids(space: Space, rng: Random) -> Iterator[Point]:
+    """For an elementwise op of one or two tensors, calls that hold every combination of special values."""
     tensors = space.start.tensors
     if not (space.op.traits.elementwise and 0 < len(tensors) <= 2 and all(slot.free for slot in space.slots)):
         return
     if len({spec.dtype for spec in tensors}) > 1 or tensors[0].dtype.kind not in ("float", "int"):
         return
-    fractions = any(type(value) is float for value in space.start.options.values())
-    for dtype in dict.fromkeys([tensors[0].dtype, *map(DTYPES.__getitem__, _GRID_DTYPES)]):
-        if fractions and dtype.kind != tensors[0].dtype.kind:
+    own_dtype = tensors[0].dtype
+    for dtype in dict.fromkeys([own_dtype, *(DTYPES[name] for name in _GRID_DTYPES)]):
+        if space.start.has_float_option and dtype.kind != own_dtype.kind:
             continue
-        rows = list(itertools.product(itertools.chain(*special_values(dtype)), repeat=len(tensors)))
+        specials = [value for group in special_values(dtype) for value in group]
+        rows = list(itertools.product(specials, repeat=len(tensors)))
         rng.shuffle(rows)
         for start in range(0, len(rows), _GRID):
             with contextlib.suppress(SpecError):
@@ -66,12 +77,10 @@ def _grids(space: Space, rng: Random) -> Iterator[Point]:
 
 
 def _grid(space: Space, dtype: DType, rows: np.ndarray) -> Point:
-    blank = tuple(
-        replace(bare(replace(spec, dtype=dtype)), shape=(len(rows),)) for spec in space.start.tensors
-    )
-    point = ordinary = _with_gradients(
-        space, space.ordinary(replace(space.start, tensors=blank), "grid"), False
-    )
+    """The call whose tensors are the columns of `rows`, as far as their stats and the op's rules allow."""
+    blank = tuple(bare(replace(spec, dtype=dtype, shape=(len(rows),))) for spec in space.start.tensors)
+    ordinary = space.ordinary(replace(space.start, tensors=blank), "grid")
+    point = ordinary = _with_gradients(space, ordinary, wanted=False)
     for at, (slot, spec) in enumerate(zip(space.slots, ordinary.tensors, strict=True)):
         column = np.where(within_stats(slot.written, rows[:, at]), rows[:, at], values_of(spec))
         point = point.with_tensor(at, holding(spec, column))

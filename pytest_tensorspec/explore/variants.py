@@ -1,4 +1,8 @@
-"""Draws one valid variant of a case. Every choice comes from the `Random` given, which may be Hypothesis's."""
+"""Draws one valid variant of a case. Every choice comes from the `Random` given, which may be Hypothesis's.
+
+An item that a list of choices repeats is that much more likely. The order of all draws decides which variants
+a seed gives.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,16 @@ import numpy as np
 
 from framework_workers.spec import DTYPES, SpecError, TensorSpec
 from pytest_tensorspec.explore import values
-from pytest_tensorspec.explore.space import LITERAL, Point, Space, bare, holding, values_of, within_stats
+from pytest_tensorspec.explore.space import (
+    LITERAL,
+    Breach,
+    Point,
+    Space,
+    bare,
+    holding,
+    values_of,
+    within_stats,
+)
 
 _LENGTHS = (1, 0, 0, 1, 2, 3, 7, 8, 9, 16, 17, 33)
 _VECTORS = (
@@ -32,15 +45,21 @@ _VECTORS = (
     (67,),
     (3, 17),
 )
+"""Shapes around the widths of vector instructions, where a kernel's loop for the remainder takes over."""
 _OTHER_DTYPES = {
-    "float": ("float64",) * 5
-    + ("float32",) * 4
-    + ("int32", "int64") * 2
-    + ("complex64", "float16", "bfloat16"),
-    "int": ("int32", "int64") * 3 + ("float32", "float32", "float64", "int8", "int16", "uint8", "bool"),
+    "float": (
+        *["float64"] * 5,
+        *["float32"] * 4,
+        *["int32", "int64"] * 2,
+        "complex64",
+        "float16",
+        "bfloat16",
+    ),
+    "int": (*["int32", "int64"] * 3, "float32", "float32", "float64", "int8", "int16", "uint8", "bool"),
     "complex": ("complex64", "complex128", "float32"),
     "bool": ("int32", "float32"),
 }
+"""What a tensor of each kind may change to."""
 _AXES = ("axis", "dim", "axis1", "axis2", "dim1", "dim2", "start_axis", "stop_axis")
 _REPAIRS = 70
 """Enough to halve any integer down to 0."""
@@ -76,27 +95,33 @@ def _other_shapes(space: Space, point: Point, rng: Random) -> Point:
     data = [at for at in range(len(shapes)) if space.is_data(at)]
     if not data:
         return point
-    main = max((shapes[at] for at in data), key=len)
-    peers = [at for at in data if shapes[at] == main]
-    simple = space.op.traits.elementwise and len(peers) == len(data) and not point.options
-    move = rng.choice(["vector"] * (12 if simple else 1) + ["length"] * 4 + ["axis", "axis", "rank", "one"])
-    new: dict[int, tuple[int, ...]] = {}
-    if move == "vector" or not main:
-        new = dict.fromkeys(peers, rng.choice(_VECTORS))
-    elif move == "length":  # Equal lengths are taken to be tied to each other.
-        old, length = rng.choice([each for at in data for each in shapes[at]]), rng.choice(_LENGTHS)
-        new = {at: tuple(length if each == old else each for each in shapes[at]) for at in data}
+    main_shape = max((shapes[at] for at in data), key=len)
+    with_main_shape = [at for at in data if shapes[at] == main_shape]
+    takes_any_shape = space.op.traits.elementwise and len(with_main_shape) == len(data) and not point.options
+    vector_weight = 12 if takes_any_shape else 1
+    move = rng.choice([*["vector"] * vector_weight, *["length"] * 4, "axis", "axis", "rank", "broadcast"])
+    changed: dict[int, tuple[int, ...]] = {}
+    if move == "vector" or not main_shape:
+        changed = dict.fromkeys(with_main_shape, rng.choice(_VECTORS))
+    elif move == "length":  # Axes of equal length probably have to stay equal, so they change together.
+        old_length = rng.choice([length for at in data for length in shapes[at]])
+        new_length = rng.choice(_LENGTHS)
+        for at in data:
+            changed[at] = tuple(new_length if length == old_length else length for length in shapes[at])
     elif move == "axis":
-        axis = rng.randrange(len(main))
-        new = dict.fromkeys(peers, (*main[:axis], rng.choice(_LENGTHS), *main[axis + 1 :]))
+        axis = rng.randrange(len(main_shape))
+        shape = (*main_shape[:axis], rng.choice(_LENGTHS), *main_shape[axis + 1 :])
+        changed = dict.fromkeys(with_main_shape, shape)
     elif move == "rank":
-        lead = rng.choice([None, 1, 2, 0])
-        ranked = (at for at in data if len(shapes[at]) == len(main))
-        new = {at: shapes[at][1:] if lead is None else (lead, *shapes[at]) for at in ranked}
-    else:  # One operand is broadcast.
+        new_first_length = rng.choice([None, 1, 2, 0])  # None drops the first axis instead.
+        for at in data:
+            if len(shapes[at]) == len(main_shape):
+                changed[at] = shapes[at][1:] if new_first_length is None else (new_first_length, *shapes[at])
+    else:
         at = rng.choice(data)
-        new = {at: rng.choice([(), shapes[at][1:], tuple(rng.choice([n, 1]) for n in shapes[at])])}
-    return space.reshaped(point, [new.get(at, shape) for at, shape in enumerate(shapes)])
+        with_ones = tuple(rng.choice([length, 1]) for length in shapes[at])
+        changed[at] = rng.choice([(), shapes[at][1:], with_ones])
+    return space.reshaped(point, [changed.get(at, shape) for at, shape in enumerate(shapes)])
 
 
 def _other_dtype(space: Space, point: Point, rng: Random) -> Point:
@@ -108,12 +133,12 @@ def _other_dtype(space: Space, point: Point, rng: Random) -> Point:
     ]
     if not data:
         return point
-    inexact = [at for at in data if point.tensors[at].dtype.inexact]
-    old = point.tensors[(inexact or data)[0]].dtype
+    dtypes = [point.tensors[at].dtype for at in data]
+    old = next((dtype for dtype in dtypes if dtype.inexact), dtypes[0])
     new = DTYPES[rng.choice(_OTHER_DTYPES[old.kind])]
     changing = [at for at in data if point.tensors[at].dtype is old]
-    fractions = any(type(value) is float for value in point.options.values())
-    if new.kind != old.kind and (fractions or not all(space.slots[at].free for at in changing)):
+    kind_may_change = not point.has_float_option and all(space.slots[at].free for at in changing)
+    if new.kind != old.kind and not kind_may_change:
         return point
     for at in changing:
         point = point.with_tensor(at, bare(replace(point.tensors[at], dtype=new)))
@@ -121,17 +146,15 @@ def _other_dtype(space: Space, point: Point, rng: Random) -> Point:
 
 
 def _candidates(space: Space, point: Point, name: str) -> list[Any]:
+    """The values worth trying for an option. There are none for a tensor or a shape."""
     parameter = space.signature.parameters[name]
     value = point.options.get(name, parameter.default)
-    if (
-        any(slot.parameter == name for slot in space.slots)
-        or parameter.variadic
-        or "sizes" in parameter.roles
-    ):
+    holds_tensors = any(slot.parameter == name for slot in space.slots)
+    if holds_tensors or parameter.variadic or "sizes" in parameter.roles:
         return []
-    whole = bool(point.tensors) and not point.tensors[0].dtype.inexact
     if name in space.choices:
-        return [each for each in space.choices[name] if not (whole and type(each) is float)]
+        on_integers = bool(point.tensors) and not point.tensors[0].dtype.inexact
+        return [choice for choice in space.choices[name] if not (on_integers and type(choice) is float)]
     if type(value) is bool:
         return [False, True]
     if name in _AXES and point.tensors and (value is None or type(value) is int):
@@ -144,7 +167,8 @@ def _candidates(space: Space, point: Point, name: str) -> list[Any]:
 
 def _other_options(space: Space, point: Point, rng: Random) -> Point:
     for name, parameter in space.signature.parameters.items():
-        if (candidates := _candidates(space, point, name)) and _sometimes(rng, 60):
+        candidates = _candidates(space, point, name)
+        if candidates and _sometimes(rng, 60):
             value = rng.choice(candidates)
             if name in point.options or value != parameter.default:
                 point = point.with_option(name, value)
@@ -152,24 +176,25 @@ def _other_options(space: Space, point: Point, rng: Random) -> Point:
 
 
 def _other_state(space: Space, point: Point, rng: Random) -> Point:
-    gradients, strided = rng.choice(["none", "none", "all", "all", "all", "some"]), _sometimes(rng, 15)
+    gradients = rng.choice(["none", "none", "all", "all", "all", "some"])
+    some_are_strided = _sometimes(rng, 15)
     tensors = []
     for at, spec in enumerate(point.tensors):
-        wanted = gradients == "all" or (gradients == "some" and _sometimes(rng, 50))
-        apart = strided and space.is_data(at) and spec.size > 1 and _sometimes(rng, 70)
-        tensors.append(
-            replace(spec, need_grad=wanted and space.differentiable(at, spec), is_contiguous=not apart)
-        )
+        wants_gradient = gradients == "all" or (gradients == "some" and _sometimes(rng, 50))
+        is_strided = some_are_strided and space.is_data(at) and spec.size > 1 and _sometimes(rng, 70)
+        need_grad = wants_gradient and space.differentiable(at, spec)
+        tensors.append(replace(spec, need_grad=need_grad, is_contiguous=not is_strided))
     return replace(point, tensors=tuple(tensors))
 
 
 def _other_values(space: Space, point: Point, rng: Random) -> Point:
-    shared = values.recipe(rng)
+    """Most tensors follow the first one's recipe, so that special values meet each other."""
+    first_recipe = values.recipe(rng)
     for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True)):
-        how = values.recipe(rng) if at and _sometimes(rng, 35) else shared
-        if slot.free and spec.size and how != "ordinary":
+        recipe = values.recipe(rng) if at > 0 and _sometimes(rng, 35) else first_recipe
+        if slot.free and spec.size and recipe != "ordinary":
             vary = varied if point.size <= LITERAL else _varied_by_stats
-            point = point.with_tensor(at, vary(spec, slot.written, how, rng))
+            point = point.with_tensor(at, vary(spec, slot.written, recipe, rng))
     return point
 
 
@@ -196,31 +221,39 @@ def _varied_by_stats(spec: TensorSpec, written: TensorSpec, how: str, rng: Rando
 
 
 def repaired(space: Space, point: Point, ordinary: Point) -> Point:
-    """Take back what is undefined. Integers are halved, which leaves them near the edge of what is defined."""
+    """Takes back the changes that leave the result undefined, toward the values of `ordinary`.
+
+    Where only the gradient is undefined, it drops the gradients. The point that it returns may still be
+    invalid, since shapes and plain numbers cannot be mended.
+    """
     for _ in range(_REPAIRS):
-        breach = min(space.breaches(point), key=lambda each: each[0].gradient, default=None)
+        # Breaches of the result come first, since mending one may mend the gradient too.
+        breach = min(space.breaches(point), key=lambda each: each.rule.gradient, default=None)
         if breach is None:
             break
-        rule, at, found = breach
-        if rule.gradient:
+        if breach.rule.gradient:
             point = replace(point, tensors=tuple(replace(spec, need_grad=False) for spec in point.tensors))
             continue
-        if at is None:
+        if breach.at is None:
             break
-        spec, mild = point.tensors[at], ordinary.tensors[at]
-        if point.size > LITERAL:
-            mended = replace(mild, need_grad=spec.need_grad)
-        else:
-            now = values_of(spec)
-            instead = values_of(mild)
-            if rule.other and spec.dtype.kind == "int":
-                instead = np.where(
-                    now > 0,
-                    np.minimum(now // 2, 100) if "power overflows" in rule.when else now // 16,
-                    instead,
-                )
-            mended = holding(spec, np.where(found, instead, now))
+        spec, mild = point.tensors[breach.at], ordinary.tensors[breach.at]
+        mended = (
+            replace(mild, need_grad=spec.need_grad) if point.size > LITERAL else _mended(spec, mild, breach)
+        )
         if mended == spec:
             break
-        point = point.with_tensor(at, mended)
+        point = point.with_tensor(breach.at, mended)
     return point
+
+
+def _mended(spec: TensorSpec, mild: TensorSpec, breach: Breach) -> TensorSpec:
+    """The offending elements become mild ones.
+
+    Positive integers that overflow with another operand only shrink, so they end near the edge of what is
+    defined.
+    """
+    current, substitutes = values_of(spec), values_of(mild)
+    if breach.rule.other and spec.dtype.kind == "int":
+        smaller = np.minimum(current // 2, 100) if "power overflows" in breach.rule.when else current // 16
+        substitutes = np.where(current > 0, smaller, substitutes)
+    return holding(spec, np.where(breach.elements, substitutes, current))

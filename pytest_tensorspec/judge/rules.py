@@ -28,6 +28,7 @@ _MAX_NESTING = 32
 _MAX_LENGTH = 4096
 
 Test = Callable[[Metrics], bool]
+_Operand = Callable[[Metrics], Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,7 @@ class Predicate:
     """None for the built-in rule."""
     rtol: float = 0.0
     atol: float = 0.0
+    """These two are those of `allclose`. The metrics must be measured with that `rtol`."""
 
 
 DEFAULT = Predicate("default")
@@ -88,82 +90,106 @@ def parse_predicate(text: str) -> Predicate:
         raise ConfigError(f"a predicate has at most {_MAX_LENGTH} characters")
     if not text:
         raise ConfigError("a threshold's predicate is empty; write one such as 'rel <= 1e-6' or 'default'")
-    if text in ("default", "bitwise"):
-        return DEFAULT if text == "default" else BITWISE
+    if text == "default":
+        return DEFAULT
+    if text == "bitwise":
+        return BITWISE
     try:
         return _Parser(text).predicate()
     except CaseError as error:
         raise ConfigError(f"predicate {text!r}, column {error.column}: {error}") from None
 
 
+def _constant(number: float) -> _Operand:
+    return lambda metrics: number
+
+
 class _Parser(Tokens):
+    """Turns each part of a predicate into a function of the metrics. The grammar is:
+
+    predicate   = allclose | number | disjunction
+    disjunction = conjunction {"or" conjunction}
+    conjunction = comparison {"and" comparison}
+    comparison  = "(" disjunction ")" | operand operator operand {operator operand}
+    operand     = a metric or a number, which may stand in brackets
+    """
+
     def predicate(self) -> Predicate:
         if self.peek() == "allclose":
             return self._allclose()
         if is_number(self.peek()) and self.peek(1) == END:
+            written = self.peek()
             limit = self._number()
-            return Predicate(f"rel <= {self.items[0]}", lambda metrics: metrics.rel <= limit)
-        test = self._either(0)
+            return Predicate(f"rel <= {written}", lambda metrics: metrics.rel <= limit)
+        test = self._disjunction(depth=0)
         self.expect(END, "'and', 'or' or the end")
         return Predicate(self.text, test)
 
     def _allclose(self) -> Predicate:
-        self.at += 1
+        self.expect("allclose")
         self.expect("(")
         limits: dict[str, float] = {}
         while not self.accept(")"):
-            if (name := self.name("atol or rtol")) not in ("atol", "rtol") or name in limits:
+            name = self.name("atol or rtol")
+            if name not in ("atol", "rtol") or name in limits:
                 raise self.error("allclose takes atol and rtol, once each", self.at - 1)
             self.expect("=")
             limits[name] = self._number()
             if self.peek() != ")":
                 self.expect(",")
         self.expect(END)
-        atol = limits.get("atol", 0.0)
-        return Predicate(self.text, lambda metrics: metrics.excess <= atol, limits.get("rtol", 0.0), atol)
+        atol, rtol = limits.get("atol", 0.0), limits.get("rtol", 0.0)
+        return Predicate(self.text, lambda metrics: metrics.excess <= atol, rtol=rtol, atol=atol)
 
-    def _either(self, depth: int) -> Test:
-        choices = [[self._comparison(depth)]]
-        while self.peek() in ("and", "or"):
-            if self.accept("or"):
-                choices.append([])
-            else:
-                self.at += 1
-            choices[-1].append(self._comparison(depth))
-        return lambda metrics: any(all(test(metrics) for test in tests) for tests in choices)
+    def _disjunction(self, depth: int) -> Test:
+        tests = [self._conjunction(depth)]
+        while self.accept("or"):
+            tests.append(self._conjunction(depth))
+        return lambda metrics: any(test(metrics) for test in tests)
+
+    def _conjunction(self, depth: int) -> Test:
+        tests = [self._comparison(depth)]
+        while self.accept("and"):
+            tests.append(self._comparison(depth))
+        return lambda metrics: all(test(metrics) for test in tests)
 
     def _brackets_an_operand(self) -> bool:
-        inside = self.items[self.at : self.items.index(")", self.at)] if ")" in self.items[self.at :] else []
-        return bool(inside) and not any(token in _COMPARISONS for token in inside) and self.peek(1) != "("
+        """At an opening bracket, tells `(rel) < 1` from `(rel < 1)`."""
+        rest = self.items[self.at :]
+        if self.peek(1) == "(" or ")" not in rest:
+            return False
+        return not any(token in _COMPARISONS for token in rest[: rest.index(")")])
 
     def _comparison(self, depth: int) -> Test:
         if self.peek() == "(" and not self._brackets_an_operand():
             if depth == _MAX_NESTING:
                 raise self.error(f"brackets are nested more than {_MAX_NESTING} deep")
             self.at += 1
-            test = self._either(depth + 1)
+            test = self._disjunction(depth + 1)
             self.expect(")")
             return test
-        links, left = [], self._operand()
-        while not links or self.peek() in _COMPARISONS:
-            if self.peek() not in _COMPARISONS:
-                raise self.unexpected(f"a comparison ({' '.join(_COMPARISONS)})")
+        left = self._operand()
+        if self.peek() not in _COMPARISONS:
+            raise self.unexpected(f"a comparison ({' '.join(_COMPARISONS)})")
+        links = []  # As in Python, `a < b < c` means `a < b and b < c`.
+        while self.peek() in _COMPARISONS:
             compare = _COMPARISONS[self.peek()]
             self.at += 1
-            links.append((compare, left, left := self._operand()))
+            right = self._operand()
+            links.append((compare, left, right))
+            left = right
         return lambda metrics: all(
             compare(first(metrics), second(metrics)) for compare, first, second in links
         )
 
-    def _operand(self) -> Callable[[Metrics], Any]:
+    def _operand(self) -> _Operand:
         bracketed = self.accept("(")
         if is_name(self.peek()):
             if self.peek() not in METRICS:
                 raise self.error(unknown("name", self.peek(), METRICS))
-            operand = operator.attrgetter(self.name(""))
+            operand = operator.attrgetter(self.name("a metric"))
         else:
-            number = -self._number() if self.accept("-") else self._number()
-            operand = lambda metrics: number  # noqa: E731
+            operand = _constant(-self._number() if self.accept("-") else self._number())
         if bracketed:
             self.expect(")")
         return operand
