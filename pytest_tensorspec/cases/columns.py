@@ -9,9 +9,11 @@ from typing import Any
 import msgpack
 
 _DELTA, _RAW, _COPY, _CONSTANT = range(4)
+"""How a column is stored: as differences, as it is, as an earlier column's position, or as one number."""
 
 
 def encode_rows(rows: Sequence[Sequence[int]]) -> bytes:
+    """A flat list that gives each column's kind and then its content."""
     encoded: list[Any] = []
     earlier: dict[tuple[int, ...], int] = {}
     for position, column in enumerate(zip(*rows, strict=True)):
@@ -23,7 +25,8 @@ def encode_rows(rows: Sequence[Sequence[int]]) -> bytes:
         else:
             earlier[column] = position
             steps = [after - before for before, after in pairwise((0, *column))]
-            encoded += (_DELTA, steps) if len(set(steps)) < distinct else (_RAW, column)
+            steps_compress_better = len(set(steps)) < distinct
+            encoded += (_DELTA, steps) if steps_compress_better else (_RAW, column)
     return msgpack.packb(encoded)
 
 
@@ -34,8 +37,10 @@ def decode_rows(data: bytes, count: int, width: int, chosen: Sequence[int]) -> l
         raise ValueError("a template does not have one column for each hole")
     columns: list[list[int]] = []
     for kind, content in zip(encoded[::2], encoded[1::2], strict=True):
-        if kind in (_COPY, _CONSTANT):
-            columns.append(columns[content] if kind == _COPY else [content] * len(chosen))
+        if kind == _COPY:
+            columns.append(columns[content])
+        elif kind == _CONSTANT:
+            columns.append([content] * len(chosen))
         elif kind in (_DELTA, _RAW) and len(content) == count:
             whole = list(accumulate(content, initial=0))[1:] if kind == _DELTA else content
             columns.append([whole[row] for row in chosen])

@@ -19,6 +19,8 @@ _NAME = re.compile(r"\s*([A-Za-z_][\w.]{0,199})\s*\(", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """It has either a `case` or a `problem`, and an id in both events."""
+
     id: str
     op: str
     text: str
@@ -47,6 +49,7 @@ def read_entry(text: str, line: int | None = None) -> Entry:
 def unseen(items: Iterable[_Item], text: Callable[[_Item], str], seen: set[int]) -> Iterator[_Item]:
     """Leave out lines that came before. `seen` holds their hashes, since there may be millions."""
     for item in items:
-        if (key := hash(text(item).strip())) not in seen:
+        key = hash(text(item).strip())
+        if key not in seen:
             seen.add(key)
             yield item

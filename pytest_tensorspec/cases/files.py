@@ -15,7 +15,10 @@ from framework_workers.spec import TensorspecError
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Generator[BinaryIO]:
-    """Collect the content in a file without a name, and only then put it in the place of `path`."""
+    """Collect the content in a file without a name, and only then put it in the place of `path`.
+
+    So a writer that is killed half-way leaves nothing behind.
+    """
     destination = path.resolve()
     partial = destination.with_name(f".{destination.name}.{os.getpid()}.partial")
     try:

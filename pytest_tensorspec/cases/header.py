@@ -21,6 +21,7 @@ class Header:
     arbiter: str | None = None
 
     def with_directive(self, key: str, value: str) -> Header:
+        """The header after the line `#! key: value`. Targets add up, and other keys replace their value."""
         if key not in _KEYS:
             raise CaseFileError(unknown("header key", key, _KEYS))
         if key == "version":

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import zstandard
@@ -26,15 +26,32 @@ from pytest_tensorspec.cases.render import render_case
 
 _CACHED_TEMPLATES = 1 << 13
 _BATCH = 1 << 12
-_BLOCK_TEXT = 1 << 20
+_BLOCK_BYTES = 1 << 20
+"""A block ends once it holds this much, before compression."""
+_LONGEST_SHORTCUT = 4096
+"""A longer line is always parsed, since its canonical text might pass the limit on a line's length."""
 _IRREGULAR = re.compile(r"\0|-\s*0(?![\d.])")
 """What a template cannot carry: the mark of a hole, and -0, whose canonical text is 0."""
 _STAND_IN = 10**17
 """Numbers from here stand in for a template's own, to learn where each one ends up."""
 
 
+class _Group(NamedTuple):
+    """Cases that differ only in their whole numbers."""
+
+    op: str
+    template: str
+    traced: bool
+    rows: list[tuple[int, ...]]
+
+
 class Packer:
-    """Collects cases, then writes them. `check` raises CaseError for a case that must not be packed."""
+    """Collects cases, then writes them. `check` raises CaseError for a case that must not be packed.
+
+    `add_line` and `add_case` split each case into a template and its numbers, and keep both in a temporary
+    database. `write`, called once after the last of them, reads the cases back sorted and without duplicates.
+    `close` frees the database, whether or not anything was written.
+    """
 
     def __init__(self, check: Callable[[Case], object]) -> None:
         self._check = check
@@ -46,14 +63,16 @@ class Packer:
         )
         self._batch: list[tuple[int, bytes]] = []
         self._template_id = functools.lru_cache(_CACHED_TEMPLATES)(self._stored_template)
-        self._shortcut = functools.lru_cache(_CACHED_TEMPLATES)(self._traced_template)
+        self._traced_template_id = functools.lru_cache(_CACHED_TEMPLATES)(self._traced_template)
 
     def add_line(self, line: str) -> None:
-        if line.startswith("paddle.") and len(line) < 4096 and not _IRREGULAR.search(line):
+        if line.startswith("paddle.") and len(line) < _LONGEST_SHORTCUT and not _IRREGULAR.search(line):
             template, numbers = templates.split(line)
-            if (known := self._shortcut(template)) is not None:
-                return self._add(known, numbers)
-        return self.add_case(parse_case(line))
+            template_id = self._traced_template_id(template)
+            if template_id is not None:
+                self._add(template_id, numbers)
+                return
+        self.add_case(parse_case(line))
 
     def add_case(self, case: Case) -> None:
         self._check(case)
@@ -64,7 +83,11 @@ class Packer:
         self._add(self._template_id(case.op, template, case.traced), numbers)
 
     def _traced_template(self, template: str) -> int | None:
-        """No number can make a traced line invalid, so one parse serves all lines of its template."""
+        """No number can make a traced line invalid, so one parse serves all lines of its template.
+
+        Gives the id of the canonical template, or None if each line must be parsed after all: it is not
+        valid, or its canonical text does not have the same numbers in the same order.
+        """
         stand_ins = [_STAND_IN + at for at in range(template.count(templates.HOLE))]
         try:
             case = parse_case(templates.filler(template)(*stand_ins))
@@ -80,8 +103,9 @@ class Packer:
         query = "SELECT rowid FROM templates WHERE op = ? AND text = ? AND traced = ?"
         return self._execute(query, (op, text, traced)).fetchone()[0]
 
-    def _add(self, template: int, numbers: list[int]) -> None:
-        self._batch.append((template, struct.pack(f">{len(numbers)}Q", *numbers)))
+    def _add(self, template_id: int, numbers: list[int]) -> None:
+        # Big-endian, so that the database sorts the bytes as it would sort the numbers.
+        self._batch.append((template_id, struct.pack(f">{len(numbers)}Q", *numbers)))
         if len(self._batch) == _BATCH:
             self._flush()
 
@@ -95,28 +119,28 @@ class Packer:
         except sqlite3.OperationalError as error:
             raise TensorspecError(f"cannot sort the cases in the temporary folder: {error}") from None
 
-    def _groups(self) -> Iterator[tuple[str, str, bool, list[tuple[int, ...]]]]:
+    def _groups(self) -> Iterator[_Group]:
+        """All distinct cases in order, in groups that each fit into a block."""
         self._flush()
         self._execute("CREATE INDEX ordered ON cases (template, numbers)")
-        for key, op, text, traced in self._execute(
-            "SELECT rowid, * FROM templates ORDER BY op, text, traced"
-        ):
+        all_templates = self._execute("SELECT rowid, * FROM templates ORDER BY op, text, traced")
+        for template_id, op, text, traced in all_templates:
             holes = text.count(templates.HOLE)
             layout = struct.Struct(f">{holes}Q")
-            most = min(store.MAX_BLOCK_CASES, store.MAX_BLOCK_NUMBERS // max(holes, 1))
-            found = self._execute(
-                "SELECT DISTINCT numbers FROM cases WHERE template = ? ORDER BY numbers", (key,)
+            most_rows = min(store.MAX_BLOCK_CASES, store.MAX_BLOCK_NUMBERS // max(holes, 1))
+            cases = self._execute(
+                "SELECT DISTINCT numbers FROM cases WHERE template = ? ORDER BY numbers", (template_id,)
             )
-            while rows := [layout.unpack(numbers) for (numbers,) in islice(found, most)]:
-                yield op, text, bool(traced), rows
+            while rows := [layout.unpack(numbers) for (numbers,) in islice(cases, most_rows)]:
+                yield _Group(op, text, bool(traced), rows)
 
     def write(self, path: Path, header: Header, advance: Callable[[int], object] = lambda count: None) -> int:
         """Write the file, and return how many distinct cases it has."""
         with atomic_write(path) as file:
             writer = _Writer(file)
-            for op, text, traced, rows in self._groups():
-                writer.add(op, text, traced, rows)
-                advance(len(rows))
+            for group in self._groups():
+                writer.add(group)
+                advance(len(group.rows))
             return writer.finish(header)
 
     def close(self) -> None:
@@ -124,43 +148,55 @@ class Packer:
 
 
 class _Writer:
+    """Writes the preamble at once, a block whenever `add` has filled one, and the rest in `finish`."""
+
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.checksum, self.offset = file, hashlib.sha256(), 0
         self.compressor = zstandard.ZstdCompressor(level=19)
-        self.blocks: list[tuple[int, int]] = []
-        self.ops: dict[str, list[list[int]]] = {}
-        self.groups: list[tuple[str, bool, int, bytes]] = []
-        self.cases = self.size = 0
+        self.blocks: list[store.Extent] = []
+        self.parts_by_op: dict[str, list[store.Part]] = {}
+        self.pending_groups: list[tuple[str, bool, int, bytes]] = []
+        """Those of the block that is being filled: the template, `traced`, the count and the columns."""
+        self.pending_cases = self.pending_bytes = 0
         self._write(store.PREAMBLE.pack(store.MAGIC, store.VERSION))
 
-    def _write(self, data: bytes) -> tuple[int, int]:
+    def _write(self, data: bytes) -> store.Extent:
+        extent = store.Extent(self.offset, len(data))
         self.file.write(data)
         self.checksum.update(data)
         self.offset += len(data)
-        return self.offset - len(data), len(data)
+        return extent
 
-    def _write_packed(self, value: Any) -> tuple[int, int]:
+    def _write_packed(self, value: Any) -> store.Extent:
         return self._write(self.compressor.compress(msgpack.packb(value)))
 
-    def add(self, op: str, text: str, traced: bool, rows: list[tuple[int, ...]]) -> None:
-        if self.cases + len(rows) > store.MAX_BLOCK_CASES or self.size > _BLOCK_TEXT:
+    def add(self, group: _Group) -> None:
+        cases = len(group.rows)
+        if self.pending_cases + cases > store.MAX_BLOCK_CASES or self.pending_bytes > _BLOCK_BYTES:
             self._end_block()
-        parts = self.ops.setdefault(op, [])
-        if not parts or parts[-1][0] != len(self.blocks):
-            parts.append([len(self.blocks), len(self.groups), 0])
-        parts[-1][2] += len(rows)
-        self.groups.append((text, traced, len(rows), encode_rows(rows)))
-        self.cases += len(rows)
-        self.size += len(text) + len(self.groups[-1][3])
+        parts, block = self.parts_by_op.setdefault(group.op, []), len(self.blocks)
+        if parts and parts[-1].block == block:
+            last = parts.pop()
+            parts.append(store.Part(block, last.first_group, last.cases + cases))
+        else:
+            parts.append(store.Part(block, len(self.pending_groups), cases))
+        columns = encode_rows(group.rows)
+        self.pending_groups.append((group.template, group.traced, cases, columns))
+        self.pending_cases += cases
+        self.pending_bytes += len(group.template) + len(columns)
 
     def _end_block(self) -> None:
-        if self.groups:
-            self.blocks.append(self._write_packed(list(zip(*self.groups, strict=True))))
-        self.groups, self.cases, self.size = [], 0, 0
+        if self.pending_groups:
+            by_field = list(zip(*self.pending_groups, strict=True))
+            self.blocks.append(self._write_packed(by_field))
+        self.pending_groups, self.pending_cases, self.pending_bytes = [], 0, 0
 
     def finish(self, header: Header) -> int:
+        """Write the last block, the index and the checksum. Returns the number of cases."""
         self._end_block()
-        start, _ = self._write_packed({"header": header.directives(), "blocks": self.blocks, "ops": self.ops})
-        self._write(store.INDEX_OFFSET.pack(start))
+        index = self._write_packed(
+            {"header": header.directives(), "blocks": self.blocks, "ops": self.parts_by_op}
+        )
+        self._write(store.INDEX_OFFSET.pack(index.offset))
         self.file.write(self.checksum.digest())
-        return sum(part[2] for parts in self.ops.values() for part in parts)
+        return sum(part.cases for parts in self.parts_by_op.values() for part in parts)

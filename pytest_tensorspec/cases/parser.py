@@ -33,7 +33,7 @@ def parse_case(line: str) -> Case:
         parts.append(parser.name("an op's name"))
     dotted = ".".join(parts)
     if len(dotted) > MAX_OP_LENGTH:
-        raise parser.error(f"an op's name has at most {MAX_OP_LENGTH} characters", 0)
+        raise parser.error(f"an op's name has at most {MAX_OP_LENGTH} characters", at=0)
     args, kwargs = parser.arguments()
     imported = parser.accept(".")
     if imported:

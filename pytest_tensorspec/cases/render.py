@@ -70,7 +70,13 @@ def _tensor(spec: TensorSpec) -> str:
     if stats := spec.constraints.given():
         text += _call(".stats", (), stats.items())
     if spec.elements is not None:
-        fills = len(spec.elements) == 1 and spec.shape != (1,)
-        text += _call(".values", [spec.elements[0] if fills else list(spec.elements)], ())
-    state = [("need_grad", True)] * spec.need_grad + [("is_contiguous", False)] * (not spec.is_contiguous)
-    return text + _call(".state", (), state) if state else text
+        is_filled = len(spec.elements) == 1 and spec.shape != (1,)
+        text += _call(".values", [spec.elements[0] if is_filled else list(spec.elements)], ())
+    state = []
+    if spec.need_grad:
+        state.append(("need_grad", True))
+    if not spec.is_contiguous:
+        state.append(("is_contiguous", False))
+    if state:
+        text += _call(".state", (), state)
+    return text

@@ -17,6 +17,7 @@ Picks = dict[str, Sequence[int]]
 class Selection:
     op: str | None = None
     shard: tuple[int, int] | None = None
+    """The shard's number, from 1, and how many shards there are."""
     sample: int | None = None
     seed: int = 0
 
@@ -35,7 +36,11 @@ class Selection:
 
     def in_shard(self, case_id: str) -> bool:
         """A case's shard depends on its id alone, so editing a file moves no other case."""
-        return self.shard is None or int(case_id[-16:], 16) % self.shard[1] == self.shard[0] - 1
+        if self.shard is None:
+            return True
+        number, shards = self.shard
+        id_hash = int(case_id[-16:], 16)
+        return id_hash % shards == number - 1
 
     def picks(self, counts: Sequence[Mapping[str, int]], *, must_match: bool = True) -> list[Picks]:
         """What to read of each file, given how many cases of each op it has."""
@@ -47,27 +52,34 @@ class Selection:
         totals = {op: sum(each.get(op, 0) for each in counts) for op in sorted(ops)}
         picks: list[Picks] = [{} for _ in counts]
         for op, quota in sorted(self._quotas(totals, self.sample).items()):
-            positions, start = random.Random(f"{self.seed}/{op}").sample(range(totals[op]), quota), 0
-            for each, chosen in zip(counts, picks, strict=True):
-                if inside := sorted(at - start for at in positions if 0 <= at - start < each.get(op, 0)):
-                    chosen[op] = inside
-                start += each.get(op, 0)
+            # Positions run on from one file to the next.
+            positions = random.Random(f"{self.seed}/{op}").sample(range(totals[op]), quota)
+            start = 0
+            for file_counts, file_picks in zip(counts, picks, strict=True):
+                end = start + file_counts.get(op, 0)
+                inside = sorted(position - start for position in positions if start <= position < end)
+                if inside:
+                    file_picks[op] = inside
+                start = end
         return picks
 
     def _ops(self, present: set[str]) -> set[str]:
+        """A pattern of exact names, such as `abs|add`, chooses only those. Any other is searched for."""
         if self.op is None:
             return present
-        if (names := set(self.op.replace("\\.", ".").split("|"))) <= present:
-            return names
+        exact_names = set(self.op.replace("\\.", ".").split("|"))
+        if exact_names <= present:
+            return exact_names
         return {op for op in present if re.search(self.op, op)}
 
-    def _quotas(self, totals: dict[str, int], left: int) -> dict[str, int]:
+    def _quotas(self, totals: dict[str, int], sample: int) -> dict[str, int]:
         """Equal shares for all ops. What a small op cannot fill goes to the others."""
         ops = list(totals)
         random.Random(self.seed).shuffle(ops)
-        ops = sorted(ops[:left], key=totals.__getitem__)
-        quotas = {}
-        for done, op in enumerate(ops):
-            quotas[op] = min(totals[op], left // (len(ops) - done))
-            left -= quotas[op]
+        smallest_first = sorted(ops[:sample], key=lambda op: totals[op])
+        quotas, cases_left, ops_left = {}, sample, len(smallest_first)
+        for op in smallest_first:
+            quotas[op] = min(totals[op], cases_left // ops_left)
+            cases_left -= quotas[op]
+            ops_left -= 1
         return quotas

@@ -21,8 +21,10 @@ def located(path: Path) -> Path:
     if path.exists():
         return path
     suites = shipped_suites()
-    if str(path) not in suites and (close := nearest(path.stem, suites)):
+    if str(path) in suites:
+        return suites[str(path)]
+    if similar := nearest(path.stem, suites):
         raise CaseFileError(
-            f"cannot read {path}: No such file or directory; a shipped suite is named {close}"
+            f"cannot read {path}: No such file or directory; a shipped suite is named {similar}"
         )
-    return suites.get(str(path), path)
+    return path

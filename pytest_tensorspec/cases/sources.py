@@ -23,14 +23,24 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        visible = (
-            p for p in path.rglob("*") if not any(part[0] == "." for part in p.relative_to(path).parts)
-        )
-        inside = [file for file in visible if file.name.lower().endswith(_IN_FOLDERS) and file.is_file()]
+        inside = [file for file in path.rglob("*") if _is_case_file(file, path)]
         if not inside:
             raise CaseFileError(f"{path} holds no case file ({', '.join(_IN_FOLDERS)})")
         found += sorted(inside, key=lambda file: (file.suffix != ".tscase", file))
     return list(dict.fromkeys(found))
+
+
+def _is_case_file(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    return not hidden and file.name.lower().endswith(_IN_FOLDERS) and file.is_file()
+
+
+def _is_packed(start: bytes) -> bool:
+    """A packed file that is cut short, or has one wrong byte in its magic number, is still not taken for text."""
+    if len(start) < len(MAGIC):
+        return bool(start) and MAGIC.startswith(start)
+    wrong_bytes = sum(expected != actual for expected, actual in zip(MAGIC, start, strict=False))
+    return wrong_bytes <= 1
 
 
 def open_source(path: Path) -> Source:
@@ -43,12 +53,9 @@ def open_source(path: Path) -> Source:
         raise CaseFileError(f"cannot read {path}: {error.strerror}") from None
     if start == _LFS_POINTER:
         raise CaseFileError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
-    # One wrong byte in the magic number still tells a damaged packed file from text.
-    packed = start and sum(ours != theirs for ours, theirs in zip(MAGIC, start, strict=False)) <= (
-        len(start) > 7
-    )
-    source = PackedFile(path) if packed else TextFile(path)
-    if not (source.counts if isinstance(source, PackedFile) else next(source.lines(), None)):
+    source = PackedFile(path) if _is_packed(start) else TextFile(path)
+    has_cases = bool(source.counts) if isinstance(source, PackedFile) else any(source.lines())
+    if not has_cases:
         raise CaseFileError(f"{path} holds no cases")
     return source
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import os
 import struct
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import zstandard
@@ -31,35 +32,62 @@ MAX_BLOCK_CASES = 1 << 14
 MAX_BLOCK_NUMBERS = 1 << 20
 
 
+class Extent(NamedTuple):
+    """Where a compressed block, or the index, lies in the file."""
+
+    offset: int
+    length: int
+
+
+class Part(NamedTuple):
+    """The cases of one op in one block. They fill consecutive groups, each of one template."""
+
+    block: int
+    first_group: int
+    cases: int
+
+
+class _PickedGroup(NamedTuple):
+    template: str
+    traced: bool
+    rows: list[tuple[int, ...]]
+
+
 class PackedFile:
+    """Making one verifies the whole file and reads its index, which gives `header` and `counts`.
+
+    `entries` then decompresses only the blocks that it needs, and keeps the last one. The file is open only
+    during a read, so there is nothing to close.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._cached: tuple[int, Any] = (-1, None)
+        self._cached_block = -1
+        self._cached_content: Any = None
         with self._reading() as file:
-            end = self._verify(file)
-            file.seek(end)
-            (start,) = INDEX_OFFSET.unpack(file.read(INDEX_OFFSET.size))
-            index = _unpacked(file, start, end - start)
+            index_end = self._verify(file)
+            file.seek(index_end)
+            (index_start,) = INDEX_OFFSET.unpack(file.read(INDEX_OFFSET.size))
+            index = _unpacked(file, index_start, index_end - index_start)
             self.header = Header()
             for key, value in index["header"]:
                 self.header = self.header.with_directive(key, value)
-            self._blocks = [(int(offset), int(length)) for offset, length in index["blocks"]]
+            self._blocks = [Extent(int(offset), int(length)) for offset, length in index["blocks"]]
             self._parts = {
-                op: [tuple(map(int, part)) for part in parts] for op, parts in index["ops"].items()
+                op: [Part(int(block), int(group), int(cases)) for block, group, cases in parts]
+                for op, parts in index["ops"].items()
             }
             self.counts: Mapping[str, int] = {
-                op: sum(n for _, _, n in parts) for op, parts in self._parts.items()
+                op: sum(part.cases for part in parts) for op, parts in self._parts.items()
             }
             if any(min(part) < 0 for parts in self._parts.values() for part in parts):
                 raise ValueError("the index holds a negative number")
-            if not all(
-                op == op_name(op) and op.isascii() and op.replace(".", "_").isidentifier()
-                for op in self._parts
-            ):
+            if not all(map(_is_op_name, self._parts)):
                 raise ValueError("the index holds a name that no op can have")
 
     @contextlib.contextmanager
     def _reading(self) -> Generator[BinaryIO]:
+        """Opens the file, and turns whatever malformed content raises meanwhile into a CaseFileError."""
         try:
             with self.path.open("rb") as file:
                 yield file
@@ -79,7 +107,7 @@ class PackedFile:
 
     def _verify(self, file: BinaryIO) -> int:
         """Check the version and the checksum, and return where the index ends."""
-        covered = file.seek(0, 2) - CHECKSUM_SIZE
+        covered = file.seek(0, os.SEEK_END) - CHECKSUM_SIZE
         if covered < PREAMBLE.size + INDEX_OFFSET.size:
             raise CaseFileError("the file is cut short; restore it or pack it again")
         file.seek(0)
@@ -99,52 +127,59 @@ class PackedFile:
             )
         return covered - INDEX_OFFSET.size
 
-    def _read_part(self, op: str, part: tuple[int, ...], start: int, picks: Sequence[int]) -> list[Any]:
-        """The picked rows of an op's groups in one block, each group as (template, traced, rows)."""
-        block, group, count = part
-        found = []
+    def _read_part(self, op: str, part: Part, start: int, picks: Sequence[int]) -> list[_PickedGroup]:
+        """The picked rows of a part. `start` is the position of its first case among all those of the op."""
+        picked = []
         with self._reading() as file:
-            if self._cached[0] != block:
-                self._cached = block, _unpacked(file, *self._blocks[block])
-            texts, traced, counts, columns = self._cached[1]
-            end = start + count
+            if self._cached_block != part.block:
+                self._cached_content = _unpacked(file, *self._blocks[part.block])
+                self._cached_block = part.block
+            texts, traced, counts, columns = self._cached_content
+            group, end = part.first_group, start + part.cases
             while start < end:
                 size, holes = counts[group], texts[group].count(templates.HOLE)
                 if not 0 < size <= min(MAX_BLOCK_CASES, end - start) or size * holes > MAX_BLOCK_NUMBERS:
                     raise ValueError("a block's counts are beyond the limits or disagree with the index")
                 if not texts[group].startswith(f"{op}("):
                     raise ValueError(f"the index lists another op's case under {op}")
-                if chosen := _picked(picks, start, size):
-                    rows = decode_rows(columns[group], size, holes, [at - start for at in chosen])
-                    found.append((texts[group], bool(traced[group]), rows))
-                start, group = start + size, group + 1
-        return found
+                if chosen := _picks_within(picks, start, size):
+                    rows = decode_rows(columns[group], size, holes, [position - start for position in chosen])
+                    picked.append(_PickedGroup(texts[group], bool(traced[group]), rows))
+                start += size
+                group += 1
+        return picked
 
     def entries(self, picks: Mapping[str, Sequence[int]], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         """For each op of `picks`, the cases at those positions whose id is wanted."""
         for op, positions in picks.items():
             start = 0
             for part in self._parts.get(op, ()):
-                if _picked(positions, start, part[2]):
-                    for template, traced, rows in self._read_part(op, part, start, positions):
-                        yield from _entries(op, template, traced, rows, wanted)
-                start += part[2]
+                if _picks_within(positions, start, part.cases):
+                    for group in self._read_part(op, part, start, positions):
+                        yield from _entries(op, group, wanted)
+                start += part.cases
 
 
-def _picked(picks: Sequence[int], start: int, count: int) -> Sequence[int]:
+def _is_op_name(op: str) -> bool:
+    return op == op_name(op) and op.isascii() and op.replace(".", "_").isidentifier()
+
+
+def _picks_within(picks: Sequence[int], start: int, count: int) -> Sequence[int]:
     return picks[bisect_left(picks, start) : bisect_left(picks, start + count)]
 
 
-def _entries(
-    op: str, template: str, traced: bool, rows: list[Any], wanted: Callable[[str], bool]
-) -> Iterator[Entry]:
-    fill, identify = templates.filler(template), templates.identifier(op, template)
-    for row in rows:
-        if identify is None or wanted(identify(row)):
-            entry = read_entry(fill(*row))
-            if identify is None and not wanted(entry.id):
-                continue
-            yield replace(entry, case=replace(entry.case, traced=True)) if traced and entry.case else entry
+def _entries(op: str, group: _PickedGroup, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    """Where the template alone tells the ids, a case that is not wanted is never parsed."""
+    fill, identify = templates.filler(group.template), templates.identifier(op, group.template)
+    for row in group.rows:
+        if identify is not None and not wanted(identify(row)):
+            continue
+        entry = read_entry(fill(*row))
+        if identify is None and not wanted(entry.id):
+            continue
+        if group.traced and entry.case:
+            entry = replace(entry, case=replace(entry.case, traced=True))
+        yield entry
 
 
 def _unpacked(file: BinaryIO, offset: int, length: int) -> Any:

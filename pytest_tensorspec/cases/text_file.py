@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
+import json
 import lzma
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,42 +22,43 @@ from pytest_tensorspec.cases.parser import MAX_LINE, TOO_LONG
 MAX_SKIPPED = 64 << 20
 """A line longer than this is not read to its end: the file is refused."""
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\xfd7zXZ\x00": lzma.open, b"\x1f\x8b": gzip.open}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _INVISIBLE = "\ufeff\u200b\x1a"
-
-
-def encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if len(start) > 3 and (start[0] == start[2] == 0) != (start[1] == start[3] == 0):
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
+"""What joined or pasted files leave around a line: a byte order mark, a zero-width space, DOS's end of file."""
 
 
 def read_text(path: Path) -> str:
     """A small file, such as a TOML one, in any of the encodings that editors save."""
     data = path.read_bytes()
-    return data.decode(encoding_of(data), errors="replace")
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def _decompressed(raw: io.BufferedReader) -> Any:
+    start = raw.peek(8)
+    for magic, opener in _OPENERS.items():
+        if start.startswith(magic):
+            return opener(raw)
+    return raw
+
+
+def _holds_case(line: str) -> bool:
+    """False for a comment or a blank line. One that was cut while still blank may hold a case further on."""
+    content = line.lstrip()
+    return not content.startswith("#") if content else len(line) > MAX_LINE
 
 
 class TextFile:
+    """Making one reads nothing. `header`, `counts`, `lines` and `entries` each read the file from its start."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def _all_lines(self) -> Iterator[tuple[int, str]]:
+        """Every line with its number. One that is too long is cut just past the limit, for the parser to refuse."""
         try:
             with self.path.open("rb") as raw:
-                start = raw.peek(8)
-                opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
-                data = opener(raw) if opener else raw
+                data = _decompressed(raw)
                 # Bytes of another encoding, as in a GBK comment, matter only if a case holds them.
-                with io.TextIOWrapper(data, encoding_of(data.peek(4)), errors="replace") as file:
+                with io.TextIOWrapper(data, json.detect_encoding(data.peek(4)), errors="replace") as file:
                     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
                         if len(line) > MAX_LINE and not line.endswith("\n"):
                             self._skip_rest(file, number)
@@ -77,22 +79,24 @@ class TextFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that should hold a case, with its number."""
-        started = False
+        past_header = False
         for number, line in self._all_lines():
-            first = line.lstrip()[:1]
-            if first not in ("", "#") or (not first and len(line) > MAX_LINE):  # A case may lie past the cut.
-                started = True
+            if _holds_case(line):
+                past_header = True
                 yield number, line
-            elif (
-                started
-                and (match := DIRECTIVE.fullmatch(line))
-                and self._with(self.header, match, number) != self.header
-            ):
-                raise CaseFileError(f"{self.path}:{number}: a header line must come before the first case")
+            elif past_header:
+                self._refuse_late_directive(line, number)
 
-    def _with(self, header: Header, match: Any, number: int) -> Header:
+    def _refuse_late_directive(self, line: str, number: int) -> None:
+        """One that only repeats the header is allowed, since joined files have those."""
+        directive = DIRECTIVE.fullmatch(line)
+        if directive and self._with_directive(self.header, directive, number) != self.header:
+            raise CaseFileError(f"{self.path}:{number}: a header line must come before the first case")
+
+    def _with_directive(self, header: Header, directive: re.Match[str], number: int) -> Header:
+        key, value = directive.groups()
         try:
-            return header.with_directive(match[1], match[2])
+            return header.with_directive(key, value)
         except CaseFileError as error:
             raise CaseFileError(f"{self.path}:{number}: {error}") from None
 
@@ -100,8 +104,8 @@ class TextFile:
     def header(self) -> Header:
         header = Header()
         for number, line in self._all_lines():
-            if match := DIRECTIVE.fullmatch(line):
-                header = self._with(header, match, number)
+            if directive := DIRECTIVE.fullmatch(line):
+                header = self._with_directive(header, directive, number)
             elif line.lstrip()[:1] not in ("", "#"):
                 break
         return header
@@ -116,6 +120,8 @@ class TextFile:
         chosen = {op: each if isinstance(each, range) else set(each) for op, each in picks.items()}
         for number, line in self.lines():
             op = op_of(line)
-            if seen[op] in chosen.get(op, ()) and wanted((entry := read_entry(line, number)).id):
-                yield entry
+            if seen[op] in chosen.get(op, ()):
+                entry = read_entry(line, number)
+                if wanted(entry.id):
+                    yield entry
             seen[op] += 1

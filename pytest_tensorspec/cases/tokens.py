@@ -51,18 +51,24 @@ def describe(token: str) -> str:
     if len(token) > 1 or token.isascii():
         return repr(token[:40])
     name = unicodedata.name(token, f"U+{ord(token):04X}").lower().replace("fullwidth", "full-width")
-    name = f"curly quote, {name}" if "quotation" in name and "full" not in name else name
+    if "quotation" in name and "full" not in name:
+        name = f"curly quote, {name}"
     plain = _LOOKALIKES.get(token) or unicodedata.normalize("NFKC", token)
     return f"{token!r} ({name}; type {plain!r} instead)" if plain.isascii() else f"{token!r} ({name})"
 
 
 class Tokens:
+    """`items` holds the line's tokens without any comment, and `at` is the position of the next one.
+
+    `peek` only looks. `accept` moves on if the token is there, and `expect` and `name` raise if it is not.
+    """
+
     def __init__(self, text: str) -> None:
         self.text = text.rstrip()
         self.items: list[str] = _TOKEN.findall(self.text)
-        if self.items and self.items[-1][0] == "#":
+        if self.items and self.items[-1].startswith("#"):
             self.items.pop()
-        self.items += (END, END)
+        self.items += (END, END)  # Two, so that a parser can look one token ahead at the end.
         self.at = 0
 
     def peek(self, ahead: int = 0) -> str:
@@ -90,5 +96,7 @@ class Tokens:
 
     def error(self, message: str, at: int | None = None) -> CaseError:
         """An error at a token, by default the next one. Columns are only worked out here."""
-        match = next(islice(_TOKEN.finditer(self.text), self.at if at is None else at, None), None)
-        return CaseError(message, (match.start(1) if match else len(self.text)) + 1)
+        position = self.at if at is None else at
+        match = next(islice(_TOKEN.finditer(self.text), position, None), None)
+        offset = match.start(1) if match else len(self.text)
+        return CaseError(message, column=offset + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,10 +41,14 @@ def load_toml(path: Path) -> dict[str, Any]:
 
 def _lookalike(text: str, message: str) -> str:
     """Name a character in the faulty line that only looks like ASCII."""
-    number = message.rpartition("(at line ")[2].partition(",")[0]
-    line = text.split("\n")[int(number) - 1] if number.isdecimal() else ""
-    described = (describe(character) for character in line if not character.isascii())
-    return next((f"; the line holds {each}" for each in described if "instead" in each), "")
+    position = re.search(r"\(at line (\d+), column \d+\)$", message)
+    if not position:
+        return ""
+    line = text.split("\n")[int(position[1]) - 1]
+    for character in line:
+        if not character.isascii() and "instead" in describe(character):
+            return f"; the line holds {describe(character)}"
+    return ""
 
 
 def check_table(table: Any, keys: Mapping[str, Types], where: str) -> dict[str, Any]:
@@ -56,7 +61,7 @@ def check_table(table: Any, keys: Mapping[str, Types], where: str) -> dict[str, 
         types = wanted if isinstance(wanted, tuple) else (wanted,)
         if type(value) not in types:
             raise ConfigError(
-                f"{where}: {key} must be {' or '.join(_WORDS[t] for t in types)}, not {value!r}"
+                f"{where}: {key} must be {' or '.join(_WORDS[each] for each in types)}, not {value!r}"
             )
     return table
 

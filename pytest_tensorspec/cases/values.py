@@ -32,12 +32,16 @@ Arguments = tuple[list[Any], dict[str, Any]]
 
 
 class ValueParser(Tokens):
+    """Parses by recursive descent. `value` consumes the first token of a compound value, such as `[` or
+    `Tensor`, and the method that `_FORMS` names for that token reads the rest."""
+
     depth = 0
     saw_spec = False
     """Whether a tensor was written in our own syntax."""
 
     def value(self) -> Any:
         token = self.items[self.at]
+        # A sign after `inf` or `nan` makes it the real part of a complex number.
         if token in _CONSTANTS and self.items[self.at + 1] not in ("+", "-"):
             self.at += 1
             return _CONSTANTS[token]
@@ -107,7 +111,9 @@ class ValueParser(Tokens):
         token = self.items[self.at]
         if token in ("inf", "nan"):
             self.at += 1
-            return math.nan if token == "nan" else -math.inf if negative else math.inf
+            if token == "nan":
+                return math.nan
+            return -math.inf if negative else math.inf
         if not is_number(token):
             raise self.unexpected("a number")
         if token.isdigit() and len(token) > MAX_DIGITS:
@@ -119,6 +125,7 @@ class ValueParser(Tokens):
         return -number if negative else number
 
     def _number(self) -> int | float | complex:
+        """A signed number, or a complex one written as `1+2j`."""
         number = self._signed()
         if self.items[self.at] not in ("+", "-"):
             return number
@@ -130,19 +137,22 @@ class ValueParser(Tokens):
 
     def _string(self) -> str:
         def unescape(match: re.Match[str]) -> str:
-            if len(match[1]) > 1:
-                return chr(int(match[1][1:], 16))
-            if match[1] not in _ESCAPED:
+            letter, hex_digits = match[1][0], match[1][1:]
+            if hex_digits:
+                return chr(int(hex_digits, 16))
+            if letter not in _ESCAPED:
                 raise self.error(f"unknown escape {match[0]!r} in a string")
-            return _ESCAPED[match[1]]
+            return _ESCAPED[letter]
 
         text = _ESCAPE.sub(unescape, self.peek()[1:-1])
         self.at += 1
         return text
 
     def _bracketed(self) -> Any:
+        """As in Python, `(x)` is x and `(x,)` is a tuple."""
         items = self._items(")")
-        return items[0] if len(items) == 1 and self.items[self.at - 2] != "," else tuple(items)
+        ends_in_comma = self.items[self.at - 2] == ","
+        return items[0] if len(items) == 1 and not ends_in_comma else tuple(items)
 
     def _list(self) -> list[Any]:
         return self._items("]")
@@ -191,6 +201,7 @@ class ValueParser(Tokens):
         return getattr(Device, name)(*self._call_items(f"Device.{name}", 0, 1))
 
     def _tensor(self) -> TensorSpec:
+        """PaddleAPITest's `Tensor([2, 3], "float32")`, or our `Tensor.float32((2, 3))` with its methods."""
         if self.peek() == "(":
             start = self.at
             shape, name = self._call_items("Tensor", 2, 2)
@@ -202,10 +213,10 @@ class ValueParser(Tokens):
             raise SpecError(f"Tensor.{dtype.name} takes one shape, as in Tensor.{dtype.name}((2, 3))")
         spec = TensorSpec.of(dtype, args[0] if args else kwargs["shape"])
         while self.accept("."):
-            spec = self._modified(spec)
+            spec = self._tensor_method(spec)
         return spec
 
-    def _modified(self, spec: TensorSpec) -> TensorSpec:
+    def _tensor_method(self, spec: TensorSpec) -> TensorSpec:
         start = self.at
         method = self.name("stats, values or state").removeprefix("with_")
         if method not in ("stats", "values", "state"):
