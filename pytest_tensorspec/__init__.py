@@ -12,7 +12,7 @@ if TYPE_CHECKING:
         TensorspecError,
         Unsupported,
     )
-    from pytest_tensorspec.report.comparator import TensorComparator
+    from pytest_tensorspec.plugin.fixture import TensorComparator
 
 __all__ = [
     "Device",
@@ -32,5 +32,5 @@ def __getattr__(name: str) -> Any:
 
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "pytest_tensorspec.report.comparator" if name == "TensorComparator" else "framework_workers.spec"
+    module = "pytest_tensorspec.plugin.fixture" if name == "TensorComparator" else "framework_workers.spec"
     return getattr(importlib.import_module(module), name)

@@ -12,10 +12,10 @@ from framework_workers.spec import SpecError, TensorSpec
 from pytest_tensorspec.cases.parser import parse_case
 from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.settings import load_settings
 from pytest_tensorspec.explore import values
 from pytest_tensorspec.explore.space import Space, holding, is_structured, values_of
 from pytest_tensorspec.explore.variants import draw_variant, varied
-from pytest_tensorspec.runtime.settings import load_settings
 
 __all__ = ["arrays", "variants"]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import PYPROJECT, Finished, Lab, strict_json_lines
 
-from pytest_tensorspec.runtime.settings import load_settings
+from pytest_tensorspec.config.settings import load_settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import re
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from framework_workers.launch import load_by_location
 from framework_workers.spec import Device, DType, TensorspecError
 from framework_workers.spec.errors import unknown
 
@@ -162,12 +159,3 @@ def interleaved(stored: np.ndarray) -> np.ndarray:
     buffer = np.zeros((*stored.shape[:-1], 2 * stored.shape[-1]), stored.dtype)
     buffer[..., ::2] = stored
     return buffer
-
-
-def load_backend(settings: dict[str, Any]) -> type[Backend]:
-    """Import the class that `backend` names as `module:Class`, from `backend_location` if that is given."""
-    module, _, name = settings["backend"].partition(":")
-    package = module.partition(".")[0]
-    if settings["backend_location"] and package not in sys.modules:
-        load_by_location(package, settings["backend_location"])
-    return getattr(importlib.import_module(module), name)

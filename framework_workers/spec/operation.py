@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any
 
+from framework_workers.spec.labels import Label
 from framework_workers.spec.signature import Parameter
 
 
-class MappingKind(str, Enum):
+class MappingKind(Label):
     NATIVE = "native"
     """The framework's own API, with the arguments as the case has them."""
     CALL = "call"
@@ -19,10 +19,6 @@ class MappingKind(str, Enum):
     FORMULA = "formula"
     """A function written once for all frameworks, over the backend's `namespace`."""
     UNSUPPORTED = "unsupported"
-
-    def __str__(self) -> str:
-        """The bare value, which Python 3.10 and later versions would otherwise format differently."""
-        return self.value
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,10 @@ class CaseError(TensorspecError, ValueError):
         self.column = column
 
 
+class UnknownOp(CaseError):
+    """A case whose name is no op."""
+
+
 class CaseFileError(TensorspecError):
     """A file whose cases cannot be read at all."""
 

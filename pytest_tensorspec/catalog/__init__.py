@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import BindError
-from pytest_tensorspec.cases.model import Case, CaseError
-from pytest_tensorspec.cases.toml_tables import ConfigError, check_table, load_toml, strings
+from pytest_tensorspec.cases.model import Case, CaseError, UnknownOp
 from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import ENTRY_KEYS, Op, build_op, paddle_call
 from pytest_tensorspec.catalog.exploring import exploring_for
 from pytest_tensorspec.catalog.families import family_files
 from pytest_tensorspec.catalog.undefined import Undefined
+from pytest_tensorspec.config.tables import ConfigError, check_table, load_toml, strings
 
 CATALOG_VERSION = 1
 _HERE = Path(__file__).parent
@@ -91,7 +91,7 @@ class Catalog:
                 MappingKind.UNSUPPORTED, f"{name} is a native call, so every side must be {framework}"
             )
             return Op(name, mappings={framework: Mapping(MappingKind.NATIVE, name), "*": elsewhere})
-        raise CaseError(unknown("op", name, {*self._entries, *paddle_operations()}))
+        raise UnknownOp(unknown("op", name, {*self._entries, *paddle_operations()}))
 
     def origin(self, name: str) -> Origin:
         """The family and the entry that define an op. Both are empty for a native call."""

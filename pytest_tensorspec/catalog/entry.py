@@ -9,9 +9,9 @@ from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Mapping, MappingKind, Operation
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import CaseError
-from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, strings
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
+from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
 
 _NAME_OR_TABLE = (str, dict)
 _PLAIN_TYPES = (bool, int, float, str)
@@ -40,6 +40,7 @@ ENTRY_KEYS: dict[str, Types] = {
     "formula": _NAME_OR_TABLE,
     "unsupported": str,
 }
+_UNMAPPED = Mapping(MappingKind.UNSUPPORTED, "")
 _MAPPING_KINDS = ("call", "adapter", "formula", "unsupported")
 _MAPPING_KEYS: dict[str, Types] = {
     **dict.fromkeys(_MAPPING_KINDS, str),
@@ -88,7 +89,13 @@ class Op:
         for key in (target, framework, "*"):
             if key in self.mappings:
                 return self.mappings[key]
-        return Mapping(MappingKind.UNSUPPORTED, f"no mapping of {self.name} to {target}")
+        return _UNMAPPED
+
+    def why_unmapped(self, target: str, framework: str) -> str | None:
+        mapping = self.mapping(target, framework)
+        if mapping is _UNMAPPED:
+            return f"no mapping of {self.name} to {target}"
+        return f"no mapping to {target}: {mapping.name}" if mapping.kind is MappingKind.UNSUPPORTED else None
 
     def operation(self, target: str, framework: str) -> Operation:
         """What the worker of a target is told about this op."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from framework_workers.spec.errors import unknown
-from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, load_toml
 from pytest_tensorspec.catalog.families import FAMILIES_FOLDER
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
+from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml
 
 _HERE = Path(__file__).parent
 _FILE_KEYS: dict[str, Types] = {

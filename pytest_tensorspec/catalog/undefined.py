@@ -10,7 +10,7 @@ import numpy as np
 
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.errors import unknown
-from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, strings
+from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
 
 OUTSIDE_DOMAIN = "outside its domain"
 _Specs = Sequence[TensorSpec]

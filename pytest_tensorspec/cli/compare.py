@@ -9,9 +9,10 @@ import typer
 
 from framework_workers.spec import TensorspecError
 from framework_workers.spec.errors import unknown
-from pytest_tensorspec.judge.rules import Rule, make_rule, predicate_for
-from pytest_tensorspec.report.records import tensor_record
+from pytest_tensorspec.config.thresholds import Rule, make_rule, predicate_for
+from pytest_tensorspec.report.recording import tensor_record
 from pytest_tensorspec.report.text import inert, tensor_lines
+from pytest_tensorspec.report.wording import wording_for
 from pytest_tensorspec.runtime.arrays import compare_arrays
 from pytest_tensorspec.runtime.saved import Saved, saved_tensors
 
@@ -71,11 +72,11 @@ def compare(
     names = sorted(baseline.keys() | target.keys())
     for name in filter(target.__contains__, baseline):
         predicate_for(rules, name)
-    failed = 0
+    failed, wording = 0, wording_for("the target", "the baseline")
     for name in names:
         ours, theirs = ({name: side[name].load()} if name in side else {} for side in (target, baseline))
-        (tensor,) = compare_arrays(ours, theirs, rules, names=("the target", "the baseline")).tensors
+        (tensor,) = compare_arrays(ours, theirs, rules).tensors
         failed += not tensor.passed
-        print(inert("\n".join(tensor_lines(tensor_record(tensor), "target", "baseline"))))
+        print(inert("\n".join(tensor_lines(tensor_record(tensor, wording), "target", "baseline"))))
     print(f"{len(names) - failed} passed, {failed} failed")
     raise typer.Exit(1 if failed else 0)

@@ -24,9 +24,9 @@ from pytest_tensorspec.cases.sources import Source, all_entries, case_files, ope
 from pytest_tensorspec.cases.text_file import TextFile
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.config.settings import load_settings
 from pytest_tensorspec.report.text import inert
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import load_settings
 
 Sources = Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Case files, or folders of them.")]
 
@@ -145,7 +145,7 @@ def check(paths: Sources) -> None:
     settings, counts = load_settings(), Counter[str]()
     runner = Runner(settings, tell)
     for source in map(open_source, case_files(paths)):
-        runner.differences(source.path)
+        runner.known.for_file(source.path)
         targets = [t for sides in settings.sides(source.header) for t in (sides.target, sides.reference) if t]
         for entry in all_entries(source):
             try:

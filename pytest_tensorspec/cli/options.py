@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pytest_tensorspec.cases.header import Header
-from pytest_tensorspec.runtime.settings import Settings, Sides, load_settings
+from pytest_tensorspec.config.settings import Settings, load_settings
+from pytest_tensorspec.config.sides import Sides
 
 
 def configured(

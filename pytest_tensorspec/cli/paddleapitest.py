@@ -20,8 +20,8 @@ from framework_workers.spec import TensorspecError
 from framework_workers.transport.cuda_driver import CudaError, Driver
 from pytest_tensorspec.cases.entries import unseen
 from pytest_tensorspec.cases.text_file import TextFile
-from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.paddleapitest import LogFolder, list_of
+from pytest_tensorspec.report.records import record_from_json
 
 _BATCH = 50_000
 """Lines in one pytest run, so that millions fit in memory."""
@@ -149,11 +149,12 @@ def _run_batch(
         ):
             os.close(writer)
             for raw in results:
-                record = json.loads(raw)
-                same = [lines[number - 1] for number in (record["line"], *record.get("duplicate_lines", ()))]
+                record = record_from_json(json.loads(raw))
+                numbers = [record.line, *(record.duplicate_lines or ())]
+                same = [lines[number - 1] for number in numbers if number]
                 folder.add(record, same, raw)
                 counts[list_of(record)] += len(same)
-                failed |= Outcome(record["outcome"]).fails
+                failed |= record.outcome.fails
     finally:
         pending.unlink(missing_ok=True)
     if process.returncode not in (0, 1, 5):

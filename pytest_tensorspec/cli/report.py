@@ -14,8 +14,6 @@ from pytest_tensorspec.report.log import LogError, read_results
 from pytest_tensorspec.report.markdown import Markdown
 from pytest_tensorspec.report.page import Page
 
-_UNSTATED = {"reason": None, "file": None, "line": None, "seed": 0, "versions": {}}
-
 
 def report(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs, such as those of all shards.")],
@@ -31,14 +29,10 @@ def report(
     page, summary, seen = Page(), Markdown(), set()
     for log in logs:
         for record in read_results(log):
-            try:
-                key = record["id"], record["target"], record["reference"], record.get("seed")
-                if key not in seen:
-                    seen.add(key)
-                    for each in (page, summary) if html else (summary,):
-                        each.add(_UNSTATED | record)
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                raise LogError(f"{log}: the result of {record['id']} is malformed: {error!r}") from None
+            if (record.key, record.seed) not in seen:
+                seen.add((record.key, record.seed))
+                for each in (page, summary) if html else (summary,):
+                    each.add(record)
     if not seen:
         raise LogError(f"there is no result in {', '.join(map(str, logs))}")
     if html:

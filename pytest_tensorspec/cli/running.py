@@ -10,17 +10,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from framework_workers.execute.replies import Compare
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.cli.options import configured
-from pytest_tensorspec.judge.bench import SIDES
-from pytest_tensorspec.report.records import result_record
+from pytest_tensorspec.config.settings import NO_REFERENCE
+from pytest_tensorspec.config.sides import COMPARED
+from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.report.text import failure_text, headline, inert, tensor_lines
-from pytest_tensorspec.runtime.bench import CaseBench
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import NO_REFERENCE
+from pytest_tensorspec.runtime.worker_run import WorkerRun
 
 
 def run(
@@ -56,27 +57,24 @@ def run(
             record, outcome = result_record(result, settings.seed, options), result.verdict.outcome
             all_passed &= not outcome.fails and not outcome.skips
             if as_json:
-                print(json.dumps({"event": "result", **record}))
+                print(json.dumps({"event": "result", **record.as_json()}))
                 continue
             if outcome.fails:
                 print(failure_text(record) + (f"\nat column {result.column}" if result.column else ""))
             else:
                 print(headline(record), inert(f"case:  {result.text}"), sep="\n")
-                for tensor in record["tensors"]:
+                for tensor in record.tensors:
                     print(*tensor_lines(tensor, backend, reference), sep="\n")
             for line in values:
                 print(line)
     raise typer.Exit(0 if all_passed else 1)
 
 
-def _describe(lines: list[str], bench: CaseBench) -> None:
-    for side in filter(bench.names.__contains__, SIDES):
-        for output in bench.run(side).outputs:
-            line = f"{bench.names[side]} {output.name}: {output.dtype} {output.shape}"
-            if output.compare == "none":
-                line = f"{bench.names[side]} {output.name}: None"
-            elif output.compare != "shape":
-                line += " " + np.array2string(
-                    bench.values(output).reshape(-1), 200, threshold=16, edgeitems=4, separator=", "
-                )
-            lines.append(line)
+def _describe(lines: list[str], run: WorkerRun) -> None:
+    for side in filter(run.sides.__contains__, COMPARED):
+        for output in run.reply(side).outputs:
+            told = "None" if output.compare is Compare.NONE else f"{output.dtype.name} {output.shape}"
+            if output.compare.has_data:
+                values = run.values(output).reshape(-1)
+                told += " " + np.array2string(values, 200, threshold=16, edgeitems=4, separator=", ")
+            lines.append(f"{run.targets[side].name} {output.name}: {told}")

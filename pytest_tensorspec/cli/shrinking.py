@@ -14,9 +14,9 @@ from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.cli.options import configured
 from pytest_tensorspec.explore.explorer import explore
-from pytest_tensorspec.explore.scripts import write_script
 from pytest_tensorspec.judge.verdicts import Outcome
-from pytest_tensorspec.report.records import result_record
+from pytest_tensorspec.report.recording import result_record
+from pytest_tensorspec.report.scripts.writer import write_script
 from pytest_tensorspec.report.text import failure_text, headline
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
@@ -49,14 +49,12 @@ def shrink(
     )
     with contextlib.closing(Runner(settings, tell)) as runner:
         found = explore(runner, Job(read_entry(case), sides), 0)
-        verdict = found.result.verdict
+        verdict = result_record(found.result, settings.seed, options)
         if verdict.outcome is Outcome.INVALID:
             raise TensorspecError(f"the case is invalid: {verdict.reason}")
         if not found.findings:
             why = "it does not fail again in fresh workers" if verdict.outcome.fails else "it does not fail"
-            tell(
-                f"nothing to shrink, as {why}: {headline(result_record(found.result, settings.seed, options))}"
-            )
+            tell(f"nothing to shrink, as {why}: {headline(verdict)}")
             raise typer.Exit(1)
         shrunk = found.findings[0].result
         tell(failure_text(result_record(shrunk, settings.seed, options)))

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from random import Random
 
+from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.explore.shrinking import shrink
 from pytest_tensorspec.explore.space import Point, Space
 from pytest_tensorspec.explore.sweeps import sweeps
 from pytest_tensorspec.explore.trials import Trial, Trials
 from pytest_tensorspec.explore.variants import draw_variant
+from pytest_tensorspec.judge.variants import Dismissal, Sign, Symptom
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.runner import Runner
@@ -33,7 +35,7 @@ _WITNESSES = 3
 class Finding:
     result: Result
     """Of the shrunk case, run alone."""
-    cause: str
+    symptom: Symptom
     count: int
     """How many of the calls that were tried failed so."""
 
@@ -44,9 +46,9 @@ class Exploration:
     """Of the case as it is written."""
     findings: tuple[Finding, ...] = ()
     """The gravest first."""
-    outcomes: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
     """Of the variants."""
-    dismissed: Counter[str] = field(default_factory=Counter)
+    dismissed: Counter[Dismissal] = field(default_factory=Counter)
     """The variants that failed and are no findings, by the reason."""
 
 
@@ -57,34 +59,39 @@ def explore(runner: Runner, job: Job, count: int) -> Exploration:
         return Exploration(result)
     space = Space(job.entry.case, runner.catalog)
     trials = Trials(runner, job, space)
-    failures: dict[str, list[Trial]] = {}
+    failures: dict[Symptom, list[Trial]] = {}
     own = None
     if result.verdict.outcome.fails and result.verdict.outcome is not Outcome.INVALID:
         own = trials.run(space.start, job)
-        failures |= {own.cause: [own]} if own.cause else {}
-    outcomes, dismissed = Counter[str](), Counter[str]()
+        failures |= {own.symptom: [own]} if own.symptom else {}
+    outcomes, dismissed = Counter[Outcome](), Counter[Dismissal]()
     for trial in _variants(trials, count, Random(f"{runner.settings.seed}/{job.entry.id}")):
-        outcomes[trial.result.verdict.outcome.value] += 1
-        if trial.excuse:
-            dismissed[trial.excuse] += 1
-        elif trial.cause:
-            failures.setdefault(trial.cause, []).append(trial)
+        outcomes[trial.result.verdict.outcome] += 1
+        if trial.dismissal:
+            dismissed[trial.dismissal] += 1
+        elif trial.symptom:
+            failures.setdefault(trial.symptom, []).append(trial)
     findings = []
-    for cause, failed in failures.items():
+    for symptom, failed in failures.items():
         witnesses = sorted(failed, key=lambda each: (each is not own, each.point.size))[:_WITNESSES]
         if shrunk := next(filter(None, (shrink(trials, each) for each in witnesses)), None):
-            findings.append(Finding(shrunk.result, cause, len(failed)))
+            findings.append(Finding(shrunk.result, symptom, len(failed)))
         else:
-            dismissed["it does not fail alone"] += len(failed)
-    findings.sort(key=lambda each: (not own or each.cause != own.cause, _mildness(each), -each.count))
+            dismissed[Dismissal.NOT_ALONE] += len(failed)
+    findings.sort(key=lambda each: (not own or each.symptom != own.symptom, _mildness(each), -each.count))
     result = replace(result, explaining=tuple(dict.fromkeys([*result.explaining, *trials.explaining])))
     return Exploration(result, tuple(findings), outcomes, dismissed)
 
 
 def _mildness(finding: Finding) -> tuple[bool, ...]:
-    outcome = finding.result.verdict.outcome
-    slight = finding.cause.endswith("small values")
-    return slight, outcome is Outcome.ERROR, outcome is Outcome.MISMATCH, finding.cause.startswith("gradient")
+    """Orders crashes first, then wrong outputs, wrong gradients, errors, and last differences in small values."""
+    outcome, symptom = finding.result.verdict.outcome, finding.symptom
+    return (
+        symptom.sign is Sign.SMALL_VALUES,
+        outcome is Outcome.ERROR,
+        outcome is Outcome.MISMATCH,
+        symptom.kind is TensorKind.GRADIENT,
+    )
 
 
 def _variants(trials: Trials, count: int, rng: Random) -> Iterator[Trial]:

@@ -78,7 +78,7 @@ class _Shrinker:
         return len(self.tried) < self.most_runs
 
     def _fails_alike(self, trial: Trial) -> bool:
-        return trial.cause == self.failed.cause and trial.excuse in ("", self.failed.excuse)
+        return trial.symptom == self.failed.symptom and trial.dismissal in (None, self.failed.dismissal)
 
     def _try(self, point: Point) -> bool:
         """Runs a call that is new and valid. If it fails in the same way, it joins the trail."""

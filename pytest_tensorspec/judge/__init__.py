@@ -1,1 +1,1 @@
-"""Decides what measurements mean: tolerances, predicates, blame and known differences."""
+"""Decides what measurements mean. It gives typed verdicts, which `report` puts into words."""

@@ -4,175 +4,159 @@ from __future__ import annotations
 
 import cmath
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
-from framework_workers.messages import Output
-from framework_workers.spec import DTYPES
-from pytest_tensorspec.judge.bench import ARBITER, REFERENCE, SIDES, TARGET, Bench, result_of
-from pytest_tensorspec.judge.tensors import Criteria, judge_tensors
+from framework_workers.execute.replies import Compare, InputSize, Output, Probe, Reply, Slopes
+from framework_workers.spec.dtypes import FLOAT64
+from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
+from pytest_tensorspec.config.thresholds import BITWISE
+from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.runs import CaseRun, result_of
+from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.tolerances import tolerance_of, underflow_of
-from pytest_tensorspec.judge.verdicts import TensorVerdict
+from pytest_tensorspec.judge.verdicts import Evidence, Seen, TensorVerdict, Verdict
 
 _MARGIN = 8
 """A witness must be this many times nearer to one side than the sides are to each other."""
-_EXP_OVERFLOWS = math.log(DTYPES["float64"].highest)
+_EXP_OVERFLOWS = math.log(FLOAT64.highest)
 """Beyond this, the float64 rerun may overflow just as the case did."""
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    side: str | None
-    """The side that it speaks against."""
-    text: str
-
-
-def _odd_one_out(agreeing: list[bool]) -> str | None:
-    return SIDES[agreeing.index(False)] if sum(agreeing) == 1 else None
-
-
-def blame_mismatch(
-    bench: Bench, failed: list[TensorVerdict], criteria: Criteria
-) -> tuple[str | None, list[str]]:
-    """The side at fault and the evidence. A wrong output spoils its gradients, so it is asked about first."""
-    tensor = min(failed, key=lambda each: each.name.startswith("grad."))
-    measured: list[Finding] = []
-    pair = [next((o for o in bench.run(side).outputs if o.name == tensor.name), None) for side in SIDES]
-    a, b = pair
-    if (
-        a
-        and b
-        and tensor.location
-        and DTYPES[tensor.dtype].inexact
-        and "absent" not in (a.compare, b.compare)
-    ):
-        measured.append(_by_float64(bench, tensor, a, b))
-        if tensor.name.startswith("grad."):
-            measured.append(_by_finite_differences(bench, tensor))
-    votes = [_by_arbiter(bench, tensor, pair, criteria)] if ARBITER in bench.names else []
+def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdict:
+    """The verdict with its evidence, and its culprit if the evidence agrees on one."""
+    tensor = verdict.first_failed
+    a, b = pair = [
+        next((o for o in run.reply(side).outputs if o.name == tensor.name), None) for side in COMPARED
+    ]
+    measured = []
+    if a and b and tensor.location and a.dtype.inexact and Compare.ABSENT not in (a.compare, b.compare):
+        measured.append(_by_float64(run, tensor, a, b))
+        if a.is_gradient:
+            measured.append(_by_finite_differences(run, tensor))
+    votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []
     # Two frameworks can share a defect, so a vote counts only where nothing was measured against a side.
-    accused = {each.side for each in measured if each.side} or {each.side for each in votes if each.side}
-    return accused.pop() if len(accused) == 1 else None, [each.text for each in (*measured, *votes)]
+    accused = {each.accused for each in measured if each.accused} or {each.accused for each in votes}
+    return replace(
+        verdict, culprit=accused.pop() if len(accused) == 1 else None, evidence=(*measured, *votes)
+    )
 
 
-def _agrees(bench: Bench, output: Output, witness: Output, tensor: TensorVerdict) -> bool:
+def blame_error(run: CaseRun, verdict: Verdict, side: Side) -> Verdict:
+    """For a side that raised. Refusing a bad call is no fault, so it takes a second side that accepts it."""
+    if ARBITER not in run.sides:
+        return verdict
+    failure = run.reply(ARBITER).failure
+    evidence = Evidence(Seen.ARBITER_FAILED, failure=failure) if failure else _vote_against(run, side, None)
+    return replace(verdict, culprit=evidence.accused, evidence=(evidence,))
+
+
+def _odd_one_out(agreeing: list[bool]) -> Side | None:
+    return COMPARED[agreeing.index(False)] if sum(agreeing) == 1 else None
+
+
+def _agrees(run: CaseRun, output: Output, witness: Output, tensor: TensorVerdict) -> bool:
     assert tensor.metrics is not None
-    dtype = DTYPES[tensor.dtype]
+    dtype = tensor.output.dtype
     tolerance = tolerance_of(dtype)
-    metrics = bench.measure(output, witness, tolerance.rtol)
+    metrics = run.measure(output, witness, tolerance.rtol)
     limit = tolerance.far * metrics.peak + underflow_of(dtype)
     if not tensor.metrics.misplaced:
         limit = min(limit, tensor.metrics.max_abs / _MARGIN)
     return not metrics.misplaced and metrics.excess <= limit
 
 
-def _by_float64(bench: Bench, tensor: TensorVerdict, a: Output, b: Output) -> Finding:
-    if DTYPES[tensor.dtype].mantissa_bits == 52:
-        return Finding(None, "float64 rerun: the case is already in float64")
-    first, second = (result_of(bench, side, a, "wide") for side in SIDES)
-    if first is None or second is None:
-        return Finding(None, "float64 rerun: a side cannot run it")
-    if not _agrees(bench, first, second, tensor):
-        return Finding(
-            None, f"float64 rerun: the sides' {tensor.name} differ there too, so it is not rounding"
-        )
-    side = _odd_one_out([_agrees(bench, output, second, tensor) for output in (a, b)])
-    if side is None:
-        return Finding(None, "float64 rerun: the sides agree there, and it singles out neither")
-    return Finding(
-        side,
-        f"float64 rerun: the sides agree there, and only {bench.names[side]}'s {tensor.name} is far from it",
-    )
+def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output, b: Output) -> Evidence:
+    if a.dtype.mantissa_bits == FLOAT64.mantissa_bits:
+        return Evidence(Seen.ALREADY_FLOAT64)
+    wide_target, wide_reference = (result_of(run, side, a, Probe.WIDE) for side in COMPARED)
+    if wide_target is None or wide_reference is None:
+        return Evidence(Seen.NO_FLOAT64_RERUN)
+    if not _agrees(run, wide_target, wide_reference, tensor):
+        return Evidence(Seen.DIFFERS_IN_FLOAT64, tensor=tensor.name)
+    accused = _odd_one_out([_agrees(run, output, wide_reference, tensor) for output in (a, b)])
+    return Evidence(Seen.AGREES_IN_FLOAT64, accused, tensor.name)
 
 
-def _by_finite_differences(bench: Bench, tensor: TensorVerdict) -> Finding:
+def _by_finite_differences(run: CaseRun, tensor: TensorVerdict) -> Evidence:
     assert tensor.location is not None
-    place = tensor.location
-    found = [bench.run(side, "slopes", name=tensor.name, index=place.index).figures for side in SIDES]
-    if any("viewed" in figures for figures in found):
-        return Finding(None, "finite differences: they do not apply, as the op has several right answers")
-    slopes = [slope for figures in found for slope in figures.get("slopes", ())]
+    worst = tensor.location
+    replies = [run.reply(side, Probe.SLOPES, name=tensor.name, index=worst.index) for side in COMPARED]
+    found = [reply.figures.one_sided for reply in replies if isinstance(reply.figures, Slopes)]
+    if not all(found):
+        return Evidence(Seen.SEVERAL_RIGHT_ANSWERS)
+    slopes = [slope for one_sided in found for slope in one_sided]
     if not slopes or not all(map(cmath.isfinite, slopes)):
-        return Finding(None, "finite differences: there is no finite slope at the worst element")
+        return Evidence(Seen.NO_FINITE_SLOPE)
     slope = sum(slopes) / len(slopes)
-    gap = abs(place.a - place.b)
-    share = max(tolerance_of(DTYPES[tensor.dtype]).far, 1e-2)
+    gap = abs(worst.a - worst.b)
+    share = max(tolerance_of(tensor.output.dtype).far, 1e-2)
     limit = min(gap / _MARGIN if math.isfinite(gap) else math.inf, share * abs(slope) + 1e-4)
     # The mean of the two one-sided slopes is far more exact than either, but only away from a kink.
     if max(abs(each - slope) for each in slopes) > max(limit, 1e-3 * abs(slope)):
-        return Finding(None, "finite differences: the worst element lies at a kink")
-    side = _odd_one_out([abs(value - slope) <= limit for value in (place.a, place.b)])
-    shown = f"{slope if slope.imag else slope.real:.8g}"
-    verdict = f"only {bench.names[side]} disagrees" if side else "that singles out neither side"
-    return Finding(side, f"finite differences: the slope at the worst element is {shown}, and {verdict}")
+        return Evidence(Seen.KINK)
+    accused = _odd_one_out([abs(value - slope) <= limit for value in (worst.a, worst.b)])
+    return Evidence(Seen.SLOPE, accused, tensor.name, value=slope)
 
 
-class _Versus:
-    """The bench as it would be with one side as the target and the arbiter as its reference."""
+class _AgainstArbiter:
+    """The run as it would be with one side as the target and the arbiter as its reference."""
 
-    def __init__(self, bench: Bench, side: str) -> None:
-        self._bench, self._sides = bench, {TARGET: side, REFERENCE: ARBITER}
-        self.names = {role: bench.names[actual] for role, actual in self._sides.items()}
-        self.measure, self.locate, self.values = bench.measure, bench.locate, bench.values
-        self.independent = bench.independent
+    sides = COMPARED
 
-    def run(self, side: str, study: str = "plain", **options: object) -> object:
-        return self._bench.run(self._sides[side], study, **options)
+    def __init__(self, run: CaseRun, side: Side) -> None:
+        self._run, self._actual = run, {TARGET: side, REFERENCE: ARBITER}
+
+    def __getattr__(self, name: str) -> Any:
+        """Measuring is the same for every side."""
+        return getattr(self._run, name)
+
+    def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
+        return self._run.reply(self._actual[side], probe, **options)
+
+    def independent(self, first: Side, second: Side) -> bool:
+        return self._run.independent(self._actual[first], self._actual[second])
 
 
 def _by_arbiter(
-    bench: Bench, tensor: TensorVerdict, pair: list[Output | None], criteria: Criteria
-) -> Finding:
-    reply, name = bench.run(ARBITER), bench.names[ARBITER]
-    if reply.failure and (tensor.name.startswith("grad.") or not reply.outputs):
-        return Finding(None, f"arbiter {name}: it gave no result ({reply.failure.message.splitlines()[0]})")
+    run: CaseRun, tensor: TensorVerdict, pair: list[Output | None], criteria: Criteria
+) -> Evidence:
+    reply = run.reply(ARBITER)
+    if reply.failure and (tensor.output.is_gradient or not reply.outputs):
+        return Evidence(Seen.ARBITER_FAILED, failure=reply.failure)
     theirs = [output for output in reply.outputs if output.name == tensor.name]
+    if tensor.rule != BITWISE.text:
+        criteria = replace(criteria, rules=())
     agreeing = []
-    for side, output in zip(SIDES, pair, strict=True):
-        versus: Any = _Versus(bench, side)
-        strict = criteria if tensor.rule == "bitwise" else replace(criteria, rules=())
-        agreeing.append(
-            all(each.passed for each in judge_tensors(versus, [output] if output else [], theirs, strict))
-        )
-    side = _odd_one_out(agreeing)
-    if side is None:
-        return Finding(
-            None, f"arbiter {name}: it agrees with {'both sides' if all(agreeing) else 'neither side'}"
-        )
-    if place := tensor.location:
-        accused, other = (place.a, place.b) if side == TARGET else (place.b, place.a)
-        alone_finite = criteria.finite_inputs and cmath.isfinite(accused) and not cmath.isfinite(other)
-        if alone_finite and (doubt := _overflow(bench, side, accused, criteria)):
-            return Finding(None, f"arbiter {name}: it is not finite either, but {doubt}")
-    return _vote(bench, side, f"on {tensor.name}")
+    for side, output in zip(COMPARED, pair, strict=True):
+        against_arbiter = cast(CaseRun, _AgainstArbiter(run, side))
+        verdicts = judge_tensors(against_arbiter, [output] if output else [], theirs, criteria)
+        agreeing.append(all(each.passed for each in verdicts))
+    accused = _odd_one_out(agreeing)
+    if accused is None:
+        return Evidence(Seen.ARBITER_AGREES_WITH_BOTH if all(agreeing) else Seen.ARBITER_AGREES_WITH_NEITHER)
+    return _possible_overflow(run, tensor, accused, criteria) or _vote_against(run, accused, tensor.name)
 
 
-def _overflow(bench: Bench, side: str, value: complex, criteria: Criteria) -> str | None:
-    """Why the two others may both be wrong where only this side gives a finite value."""
+def _possible_overflow(
+    run: CaseRun, tensor: TensorVerdict, accused: Side, criteria: Criteria
+) -> Evidence | None:
+    """Why the two others may both be wrong, where the accused alone gives a finite value."""
+    if (worst := tensor.location) is None:
+        return None
+    value, others = (worst.a, worst.b) if accused is TARGET else (worst.b, worst.a)
+    if not (criteria.finite_inputs and cmath.isfinite(value) and not cmath.isfinite(others)):
+        return None
     if criteria.shared_formula:
-        return "a formula of ours may have overflowed"
-    peak = bench.run(side, "wide").figures.get("input_peak", 0.0)
+        return Evidence(Seen.FORMULA_MAY_OVERFLOW)
+    inputs = run.reply(accused, Probe.WIDE).figures
     # A result that saturates where it should overflow is far larger than the inputs.
-    if peak > _EXP_OVERFLOWS and abs(value) / _MARGIN <= peak:
-        return f"with inputs up to {peak:.3g}, both may have overflowed on the way"
+    if isinstance(inputs, InputSize) and inputs.peak > _EXP_OVERFLOWS and abs(value) / _MARGIN <= inputs.peak:
+        return Evidence(Seen.INPUTS_MAY_OVERFLOW, value=inputs.peak)
     return None
 
 
-def _vote(bench: Bench, side: str, subject: str) -> Finding:
-    other = REFERENCE if side == TARGET else TARGET
-    text = f"arbiter {bench.names[ARBITER]}: it agrees with {bench.names[other]} {subject}"
-    if not bench.independent(ARBITER, other):
-        return Finding(None, f"{text}, but they share a framework, so that proves nothing")
-    return Finding(side, text)
-
-
-def blame_error(bench: Bench, side: str) -> tuple[str | None, list[str]]:
-    """For a side that raised. Refusing a bad call is no fault, so it takes a second side that accepts it."""
-    if ARBITER not in bench.names:
-        return None, []
-    if failure := bench.run(ARBITER).failure:
-        return None, [
-            f"arbiter {bench.names[ARBITER]}: it gave no result ({failure.message.splitlines()[0]})"
-        ]
-    finding = _vote(bench, side, "that the call is valid")
-    return finding.side, [finding.text]
+def _vote_against(run: CaseRun, side: Side, tensor: str | None) -> Evidence:
+    if not run.independent(ARBITER, side.other):
+        return Evidence(Seen.ARBITER_SHARES_A_FRAMEWORK, None, tensor, agreeing=side.other)
+    return Evidence(Seen.ARBITER_AGREES_WITH_ONE, side, tensor, agreeing=side.other)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion
@@ -16,8 +16,10 @@ from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.parser import op_name
-from pytest_tensorspec.cases.toml_tables import ConfigError, Types, check_table, load_toml, strings
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
+from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.judge.verdicts import Outcome, Verdict
 
 VERSION = 1
@@ -40,10 +42,10 @@ class Circumstances:
 
     op: str
     case_id: str
-    dtypes: frozenset[str]
+    input_dtypes: Collection[str]
     device: str
-    versions: Sequence[tuple[str, str]]
-    """Each side's version, under its NAME and under its framework's."""
+    versions: Sequence[tuple[Target, str]]
+    """Of the sides that were compared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,16 +60,26 @@ class Difference:
     tensors: tuple[re.Pattern[str], ...] = ()
     versions: tuple[tuple[str, SpecifierSet], ...] = ()
 
-    def applies(self, to: Circumstances) -> bool:
+    def applies(self, to: Circumstances, verdict: Verdict) -> bool:
+        dtypes = {*to.input_dtypes} or {tensor.output.dtype.name for tensor in verdict.tensors}
         return (
             to.op in self.ops
             and (not self.cases or to.case_id in self.cases)
-            and (not self.dtypes or not to.dtypes.isdisjoint(self.dtypes))
+            and (not self.dtypes or not dtypes.isdisjoint(self.dtypes))
             and (not self.devices or to.device in self.devices)
             and all(
-                any(side == name and _within(version, wanted) for side, version in to.versions)
+                any(name in (t.name, t.framework) and _within(version, wanted) for t, version in to.versions)
                 for name, wanted in self.versions
             )
+        )
+
+    def concerns(self, all_sides: Sequence[Sides]) -> bool:
+        """Whether a run has the frameworks and the device that the entry is about."""
+        compared = [target for sides in all_sides for target in (sides.target, sides.reference) if target]
+        names = {name for target in compared for name in (target.name, target.framework)}
+        devices = {sides.target.device.kind for sides in all_sides}
+        return all(name in names for name, _ in self.versions) and not devices.isdisjoint(
+            self.devices or devices
         )
 
     def covers(self, outcome: Outcome, tensor: str | None) -> bool:
@@ -85,17 +97,46 @@ def _within(version: str, wanted: SpecifierSet) -> bool:
         return False
 
 
-def explain(verdict: Verdict, applying: Sequence[Difference]) -> tuple[Verdict, list[Difference]]:
-    """Turn a failure into `known` if the entries cover all of it, and say which entries covered a part."""
+class Explained(NamedTuple):
+    verdict: Verdict
+    applying: tuple[Difference, ...] = ()
+    """The entries whose conditions the case meets."""
+    explaining: tuple[Difference, ...] = ()
+    """Those of them that cover a part of its failure."""
+
+
+def explain(verdict: Verdict, circumstances: Circumstances, differences: Sequence[Difference]) -> Explained:
+    """Turn a failure into `known` if the entries cover all of it."""
+    applying = tuple(entry for entry in differences if entry.applies(circumstances, verdict))
     if not verdict.outcome.fails:
-        return verdict, []
-    parts = [tensor.name for tensor in verdict.tensors if not tensor.passed] or [None]
+        return Explained(verdict, applying)
+    parts = [tensor.name for tensor in verdict.failed_tensors] or [None]
     covering = [[entry for entry in applying if entry.covers(verdict.outcome, part)] for part in parts]
-    used = list(dict.fromkeys(entry for entries in covering for entry in entries))
-    if not all(covering):
-        return verdict, used
-    reason = f"{used[0].reason} ({verdict.outcome}: {verdict.reason})"
-    return replace(verdict, outcome=Outcome.KNOWN, reason=reason), used
+    explaining = tuple(dict.fromkeys(entry for entries in covering for entry in entries))
+    if all(covering):
+        verdict = replace(
+            verdict, outcome=Outcome.KNOWN, failed_as=verdict.outcome, known_reason=explaining[0].reason
+        )
+    return Explained(verdict, applying, explaining)
+
+
+class KnownDifferences:
+    """The configured files, and the one that lies beside each case file. Each is read when first needed."""
+
+    def __init__(self, configured: Sequence[Path], catalog: Catalog) -> None:
+        self._configured, self._catalog = configured, catalog
+        self._by_case_file: dict[Path | None, list[Difference]] = {}
+
+    def for_file(self, case_file: Path | None) -> list[Difference]:
+        if case_file not in self._by_case_file:
+            beside = [case_file.with_name(BESIDE_CASES)] if case_file else []
+            paths = dict.fromkeys(
+                path.resolve() for path in (*self._configured, *filter(Path.exists, beside))
+            )
+            self._by_case_file[case_file] = [
+                entry for path in paths for entry in load_differences(path, self._catalog)
+            ]
+        return self._by_case_file[case_file]
 
 
 def load_differences(path: Path, catalog: Catalog) -> list[Difference]:

@@ -1,11 +1,16 @@
-"""What the judge concludes, as data. Reports format it."""
+"""What the judge concludes, as data. `report/wording.py` puts it into words."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
-from framework_workers.metrics import Location, Metrics
+from framework_workers.execute.metrics import Location, Metrics
+from framework_workers.execute.replies import Failure, Output
+from pytest_tensorspec.config.sides import Side
+from pytest_tensorspec.judge.problems import Problem
 
 
 class Outcome(StrEnum):
@@ -28,52 +33,171 @@ class Outcome(StrEnum):
         return not self.skips and self not in (Outcome.PASSED, Outcome.KNOWN)
 
 
+class Cause(StrEnum):
+    """Why a case has its outcome. A case that passed against a reference has none."""
+
+    RESULTS_DIFFER = auto()
+    NOT_REPEATABLE = auto()
+    SIDE_FAILED = auto()
+    """It raised, died, hung or refused the call."""
+    REJECTED_BY_ALL = auto()
+    NO_KERNEL = auto()
+    NO_MAPPING = auto()
+    OUT_OF_MEMORY = auto()
+    DIFFERENT_INPUTS = auto()
+    DIFFERENT_COTANGENTS = auto()
+    NOTHING_TO_COMPARE = auto()
+    UNINFORMATIVE = auto()
+    """Every output has a `Doubt`."""
+    NO_THRESHOLD_RULE = auto()
+    UNPARSED = auto()
+    UNKNOWN_OP = auto()
+    UNBOUND_ARGUMENTS = auto()
+    NO_ROUTE_ON_GPU = auto()
+    LOST_ON_GPU = auto()
+    NO_REFERENCE = auto()
+
+
+class Step(StrEnum):
+    """What judged a tensor, where no rule of the user's did. The values are the log's `rule`."""
+
+    STRUCTURE = "structure"
+    SHAPE_ONLY = "shape and dtype"
+    DISTRIBUTION = "distribution"
+    EQUAL = "equal"
+    DEFAULT = "default"
+    FLOAT64_RERUN = "default (float64 rerun)"
+    CONDITIONING = "default (conditioning)"
+    TIES_POOLED = "default (ties pooled)"
+    SUBGRADIENT = "default (subgradient)"
+
+
+class Doubt(Enum):
+    """Why an agreement proves nothing."""
+
+    ALL_NAN = auto()
+    ILL_CONDITIONED = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class TensorVerdict:
-    name: str
-    passed: bool
-    rule: str
-    """What judged it."""
-    dtype: str = ""
-    shape: tuple[int, ...] = ()
+    output: Output
+    """The target's, or the reference's where the target has none."""
+    rule: Step | str
+    """What judged it: a step of ours, or the text of the user's predicate."""
     metrics: Metrics | None = None
     """None where the values could not be compared."""
-    problem: str = ""
+    problem: Problem | None = None
     location: Location | None = None
-    uninformative: str = ""
-    """Why the agreement proves nothing, if it does not."""
+    doubt: Doubt | None = None
 
     @property
-    def max_abs(self) -> float | None:
-        return self.metrics.max_abs if self.metrics else None
+    def passed(self) -> bool:
+        return self.problem is None
 
     @property
-    def mean_abs(self) -> float | None:
-        return self.metrics.mean_abs if self.metrics else None
+    def name(self) -> str:
+        return self.output.name
 
-    @property
-    def rel(self) -> float | None:
-        return self.metrics.rel if self.metrics else None
+
+class Seen(Enum):
+    """What came of one attempt to name the culprit."""
+
+    ALREADY_FLOAT64 = auto()
+    NO_FLOAT64_RERUN = auto()
+    DIFFERS_IN_FLOAT64 = auto()
+    AGREES_IN_FLOAT64 = auto()
+    SEVERAL_RIGHT_ANSWERS = auto()
+    NO_FINITE_SLOPE = auto()
+    KINK = auto()
+    SLOPE = auto()
+    ARBITER_FAILED = auto()
+    ARBITER_AGREES_WITH_BOTH = auto()
+    ARBITER_AGREES_WITH_NEITHER = auto()
+    ARBITER_AGREES_WITH_ONE = auto()
+    ARBITER_SHARES_A_FRAMEWORK = auto()
+    FORMULA_MAY_OVERFLOW = auto()
+    INPUTS_MAY_OVERFLOW = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    seen: Seen
+    accused: Side | None = None
+    tensor: str | None = None
+    """What it is about. None for whether the call is valid."""
+    agreeing: Side | None = None
+    """The side that the arbiter agrees with."""
+    value: complex = 0
+    """The slope, or the largest input."""
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CrashedOnce:
+    """A side's worker died, and a fresh one then ran the case."""
+
+    side: Side
+    ending: str
+    previous_case: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class RanOpByOp:
+    """JAX differed while it was staged, and does not op by op."""
+
+    staged: Verdict
+
+
+Note = CrashedOnce | RanOpByOp
+
+
+class Route(StrEnum):
+    """How results on a GPU were brought together. The cheapest comes first."""
+
+    SMALL_COPY = "small-copy"
+    ZERO_COPY = "zero-copy"
+    DEVICE_COPY = "device-copy"
+    HOST = "host"
+
+
+class RouteTaken(NamedTuple):
+    route: Route
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
-    reason: str = ""
+    cause: Cause | None = None
     tensors: tuple[TensorVerdict, ...] = ()
-    culprit: str | None = None
-    evidence: tuple[str, ...] = ()
-    """What was tried in order to name the culprit, and what it showed."""
-    detail: str = ""
-    """A traceback, or the end of a worker's output."""
-    cause: str = ""
-    """A few words that are the same for all cases that fail or skip in the same way."""
-    side: str | None = None
-    """`target` or `reference`, where one side raised, died or could not run the case."""
-    notes: tuple[str, ...] = ()
-    route: tuple[str, str] | None = None
-    """How results on a GPU were compared, and why so."""
+    failures: Mapping[Side, Failure] = field(default_factory=dict)
+    side: Side | None = None
+    """The side that decided the outcome by raising, dying or being unable to run the case."""
+    culprit: Side | None = None
+    evidence: tuple[Evidence, ...] = ()
+    notes: tuple[Note, ...] = ()
+    route: RouteTaken | None = None
+    message: str = ""
+    """For a cause that lies outside the judge, such as a line that does not parse: the error's own text."""
+    known_reason: str = ""
+    """Of the known difference that explains the failure."""
+    failed_as: Outcome | None = None
+    """The outcome before a known difference explained it."""
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.failures.get(self.side) if self.side else None
+
+    @property
+    def failed_tensors(self) -> list[TensorVerdict]:
+        return [tensor for tensor in self.tensors if not tensor.passed]
+
+    @property
+    def first_failed(self) -> TensorVerdict:
+        """A wrong output spoils its gradients, so outputs come first."""
+        return min(self.failed_tensors, key=lambda tensor: tensor.output.is_gradient)

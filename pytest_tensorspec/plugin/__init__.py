@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_tensorspec.plugin.session import CaseSession
-    from pytest_tensorspec.report.comparator import TensorComparator
+    from pytest_tensorspec.plugin.assembly import Plugin
+    from pytest_tensorspec.plugin.fixture import TensorComparator
 
 _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "": (
@@ -56,7 +56,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-require-device-compare": (None, "fail a case whose GPU results would be compared on the host", {}),
     "-no-install": (None, "never build a venv", {}),
 }
-_SESSION = pytest.StashKey["CaseSession"]()
+_PLUGIN = pytest.StashKey["Plugin"]()
 _CASE_NODE = re.compile(r"(.+?)::[\w.]+-[0-9a-f]{16}(-[0-9a-f]+)?(\[.*\])?")
 
 
@@ -80,12 +80,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     known.file_or_dir = [*known.file_or_dir, *(getattr(known, "tscase", None) or ())]
 
 
-def _session(config: pytest.Config) -> CaseSession:
-    if _SESSION not in config.stash:
-        from pytest_tensorspec.plugin.session import CaseSession
+def _plugin(config: pytest.Config) -> Plugin:
+    if _PLUGIN not in config.stash:
+        from pytest_tensorspec.plugin.assembly import Plugin
 
-        config.stash[_SESSION] = CaseSession(config)
-    return config.stash[_SESSION]
+        config.stash[_PLUGIN] = Plugin(config)
+    return config.stash[_PLUGIN]
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -95,7 +95,7 @@ def pytest_configure(config: pytest.Config) -> None:
     by_node_id = [match[1] for argument in config.args if (match := _CASE_NODE.fullmatch(argument))]
     by_node_id = [file for file in by_node_id if os.path.isfile(file) and not file.endswith(".py")]
     if (used or by_node_id) and not config.option.help:
-        _session(config).take_arguments(by_node_id)
+        _plugin(config).take_arguments(by_node_id)
     elif getattr(config.option, "tx", None):
         config.pluginmanager.register(_Lookout(config))
 
@@ -109,15 +109,16 @@ class _Lookout:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         if any(".tscase::" in each for each in ids):
-            _session(self.config)
+            _plugin(self.config)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
     collectors = yield
-    session = parent.config.stash.get(_SESSION, None)
-    if file_path.suffix == ".tscase" or (session and file_path in session.files):
-        return [_session(parent.config).collector(file_path, parent)]  # Alone: doctest claims .txt files too.
+    plugin = parent.config.stash.get(_PLUGIN, None)
+    if file_path.suffix == ".tscase" or (plugin and file_path in plugin.session.files):
+        # Ours alone, since doctest claims .txt files too.
+        return [_plugin(parent.config).collection.collector(file_path, parent)]
     return collectors
 
 
@@ -126,8 +127,8 @@ def _fixtures(config: pytest.Config) -> ModuleType:
 
     @pytest.fixture(scope="session")
     def tensor_comparator() -> TensorComparator:
-        """Compares tensors of any framework by the built-in rule. Every case of a case file runs through it."""
-        return _session(config).comparator
+        """Compares tensors of any framework by the built-in rule."""
+        return _plugin(config).comparator
 
     plugin = ModuleType(f"{__name__}.fixtures")
     vars(plugin)["tensor_comparator"] = tensor_comparator

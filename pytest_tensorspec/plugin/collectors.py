@@ -6,39 +6,45 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import pytest
 
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.render import call_key, id_of_call
-from pytest_tensorspec.cases.selection import Picks
 from pytest_tensorspec.cases.store import PackedFile
-from pytest_tensorspec.plugin.groups import group_items
-from pytest_tensorspec.plugin.items import CaseItem, Item
+from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.plugin.groups import Reader, group_readers
+from pytest_tensorspec.plugin.items import CaseItem, GroupItem, Item, RunJobs, declare_fixtures
+from pytest_tensorspec.plugin.session import CaseSession
 from pytest_tensorspec.runtime.jobs import Job
 
-if TYPE_CHECKING:
-    from pytest_tensorspec.plugin.session import CaseSession
-
+_Item = TypeVar("_Item", bound=Item)
 MAX_ITEMS = 1_000_000
 
 
 class Collection:
     """Makes the items of all files, so that a case runs once however often it is written."""
 
-    def __init__(self, session: CaseSession) -> None:
-        self.session = session
-        self._first: dict[tuple[str, Any], CaseItem] = {}
+    def __init__(self, session: CaseSession, run_jobs: RunJobs) -> None:
+        self.session, self._run_jobs = session, run_jobs
+        self._first: dict[tuple[str, Sides], CaseItem] = {}
         self._made: dict[str, list[Item]] = {}
+        self._fixtures: dict[pytest.Collector, Any] = {}
+        """What pytest has worked out of the fixtures under a collector, which is the same for all its items."""
 
-    def check_size(self, picks: Iterable[Picks]) -> None:
+    def collector(self, path: Path, parent: pytest.Collector) -> CaseFile:
+        # pytest gives a file outside its rootdir an empty node id.
+        node_id = Path(os.path.relpath(path, self.session.config.rootpath)).as_posix()
+        return CaseFile.from_parent(parent, path=path, nodeid=node_id, collection=self)
+
+    def check_size(self) -> None:
         shard = self.session.selection.shard
-        count = sum(len(positions) for each in picks for positions in each.values()) // (
-            shard[1] if shard else 1
-        )
+        count = sum(len(positions) for picks in self.session.picks.values() for positions in picks.values())
+        count //= shard[1] if shard else 1
         if count // (self.session.config.option.tscase_group or 1) > MAX_ITEMS and not any(
             "::" in argument for argument in self.session.config.args
         ):
@@ -61,11 +67,33 @@ class Collection:
     def items(self, collector: pytest.Collector, op: str | None) -> list[Item]:
         if collector.nodeid not in self._made:  # pytest collects a file again for each node id in it.
             grouped = self.session.config.option.tscase_group
-            made = group_items(self.session, collector, op) if grouped else self._items(collector, op)
+            made = self._groups(collector, op) if grouped else self._cases(collector, op)
             self._made[collector.nodeid] = list(made)
         return self._made[collector.nodeid]
 
-    def _items(self, collector: pytest.Collector, op: str | None) -> Iterator[CaseItem]:
+    def _item(self, kind: type[_Item], parent: pytest.Collector, name: str, sides: Sides) -> _Item:
+        name = f"{name}[{sides.target.label}]"
+        item = kind.from_parent(
+            parent, name=name, callobj=declare_fixtures, fixtureinfo=self._fixtures.get(parent)
+        )
+        self._fixtures[parent] = getattr(item, "_fixtureinfo", None)
+        item.run_jobs = self._run_jobs
+        return item
+
+    def _groups(self, collector: pytest.Collector, op: str | None) -> Iterator[GroupItem]:
+        session, path = self.session, collector.path
+        all_sides = session.settings.sides(session.source(path)[0].header)
+        for number, read in enumerate(group_readers(session, path, op), 1):
+            for sides in all_sides:
+                item = self._item(GroupItem, collector, f"group-{number}", sides)
+                item.read = partial(self._jobs_of_group, read, sides, path)
+                yield item
+
+    def _jobs_of_group(self, read: Reader, sides: Sides, path: Path) -> Iterator[Job]:
+        jobs = (Job(entry, sides, path) for entry in read())
+        return (job for job in jobs if job.key not in self.session.done)
+
+    def _cases(self, collector: pytest.Collector, op: str | None) -> Iterator[CaseItem]:
         session, path = self.session, collector.path
         source, picks = session.source(path)
         all_sides, named = session.settings.sides(source.header), self._named_ids(path, op)
@@ -79,7 +107,7 @@ class Collection:
                 if first:
                     first.duplicates += ((entry.line if first.path == path else None),)
                 elif job.key not in session.done:
-                    item = CaseItem.named(collector, job.entry.id, sides, session.execution)
+                    item = self._item(CaseItem, collector, job.entry.id, sides)
                     item.job, self._first[job.entry.id, sides] = job, item
                     yield item
 
@@ -89,13 +117,13 @@ class Collection:
         if case is None:
             return str(entry.line)
         with contextlib.suppress(TensorspecError):
-            case = self.session.comparator._runner.catalog.complete(case)
+            case = self.session.runner.catalog.complete(case)
         return id_of_call("", call_key(case))[-6:]
 
     def _same(self, first: Entry, second: Entry) -> bool:
-        return (first.case is not None and first.case == second.case) or self._distinction(
-            first
-        ) == self._distinction(second)
+        if first.case is not None and first.case == second.case:
+            return True
+        return self._distinction(first) == self._distinction(second)
 
 
 class _Collector(pytest.Collector):

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_tensorspec.explore.explorer import Finding, explore
-from pytest_tensorspec.explore.inlining import NoScript
-from pytest_tensorspec.explore.scripts import write_script
-from pytest_tensorspec.report.records import (
-    Record,
+from pytest_tensorspec.report.recording import (
     explored_record,
     finding_record,
     result_record,
     shown_path,
 )
+from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.scripts.inlining import NoScript
+from pytest_tensorspec.report.scripts.writer import write_script
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
 
@@ -22,22 +22,19 @@ from pytest_tensorspec.runtime.runner import Runner
 def explore_job(
     runner: Runner, job: Job, count: int, scripts: Path | None, rerun_options: Sequence[str]
 ) -> Record:
-    seed, found = runner.settings.seed, explore(runner, job, count)
-    findings = [
-        finding_record(result_record(each.result, seed, rerun_options), each.cause, each.count)
-        | (_script(runner, each, scripts) if scripts else {})
-        for each in found.findings
-    ]
-    return explored_record(
-        result_record(found.result, seed, rerun_options), findings, found.outcomes, found.dismissed
-    )
+    seed, exploration = runner.settings.seed, explore(runner, job, count)
+    findings = []
+    for finding in exploration.findings:
+        record = finding_record(finding, seed, rerun_options)
+        findings.append(_with_script(record, runner, finding, scripts) if scripts else record)
+    return explored_record(result_record(exploration.result, seed, rerun_options), exploration, findings)
 
 
-def _script(runner: Runner, finding: Finding, folder: Path) -> Record:
+def _with_script(record: Record, runner: Runner, finding: Finding, folder: Path) -> Record:
     job = finding.result.job
     path = folder / f"{job.entry.id}-{job.sides.target.name}.py"
     try:
         write_script(runner, finding.result, path)
     except NoScript as error:
-        return {"no_script": str(error)}
-    return {"script": shown_path(path)}
+        return record.replace(no_script=str(error))
+    return record.replace(script=shown_path(path))

@@ -1,11 +1,11 @@
-"""What one pytest process knows of its case files."""
+"""What one pytest process knows: its settings, its case files, and the runner that all their cases share."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -14,165 +14,122 @@ import pytest
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.selection import Picks, Selection
-from pytest_tensorspec.cases.shipped import located
-from pytest_tensorspec.cases.sources import Source, case_files, open_source
-from pytest_tensorspec.plugin.baselines import Baselines
-from pytest_tensorspec.plugin.collectors import CaseFile, Collection
-from pytest_tensorspec.plugin.items import Execution
-from pytest_tensorspec.plugin.reporting import Reporter
-from pytest_tensorspec.report.comparator import TensorComparator
+from pytest_tensorspec.cases.sources import Source, open_source
+from pytest_tensorspec.config.settings import Settings, load_settings
+from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.report.log import read_results
-from pytest_tensorspec.runtime.settings import load_settings
+from pytest_tensorspec.runtime.runner import Runner
 
 _REPEATED_ON_RERUN = ("seed", "timeout", "threshold", "memory_budget")
-
-
-@contextlib.contextmanager
-def usage_errors() -> Generator[None]:
-    try:
-        yield
-    except TensorspecError as error:
-        raise pytest.UsageError(str(error)) from None
+DONE = "tscase_done"
+"""The key under which xdist's controller tells its workers what a resumed log holds."""
 
 
 class CaseSession:
+    """It has no hooks. Making one raises TensorspecError for a fault in the options or the configuration."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config, option = config, config.option
-        self.files: dict[Path, Source] = {}
-        self._picks: dict[Path, Picks] = {}
-        with usage_errors():
-            self.settings = load_settings(
-                [config.invocation_params.dir, config.rootpath],
-                chosen=Header(
-                    tuple(option.tscase_target or ()), option.tscase_reference, option.tscase_arbiter
-                ),
-                thresholds=option.tscase_threshold or (),
-                known=option.tscase_known or (),
-                seed=option.tscase_seed,
-                timeout=option.tscase_timeout,
-                repeat=option.tscase_repeat,
-                memory_budget=option.tscase_memory_budget,
-                require_device_compare=option.tscase_require_device_compare,
-                install=False if option.tscase_no_install else None,
-                baseline=option.tscase_baseline and os.path.abspath(option.tscase_baseline),
-                regression_threshold_pct=option.tscase_regression_threshold_pct,
-            )
-            self.selection = Selection.parse(
-                option.tscase_op, option.tscase_shard, option.tscase_sample, self.settings.seed
-            )
-            if option.tscase_group is not None and option.tscase_group < 1:
-                raise TensorspecError(f"--tscase-group takes a number from 1, not {option.tscase_group}")
-            if option.tscase_resume and not option.tscase_log:
-                raise TensorspecError("--tscase-resume needs --tscase-log, the log to resume")
-            if option.tscase_baseline_notes is not None and not option.tscase_update_baseline:
-                raise TensorspecError("--tscase-baseline-notes needs --tscase-update-baseline")
-            if option.tscase_baseline == "":
-                raise TensorspecError("--tscase-baseline is empty; is a variable unset?")
+        self.settings = _settings(config)
+        self.selection = Selection.parse(
+            option.tscase_op, option.tscase_shard, option.tscase_sample, self.settings.seed
+        )
+        _check_options(config)
         self.html_path = Path(option.tscase_html).absolute() if option.tscase_html else None
         self.log_path = Path(option.tscase_log).absolute() if option.tscase_log else None
-        self.comparator = TensorComparator(self.settings, self.progress)
-        self.collection = Collection(self)
-        config.add_cleanup(self.comparator._close)
-        self.execution = Execution(self)
-        config.pluginmanager.register(self.execution)
-        self.baselines = Baselines(self)
-        config.pluginmanager.register(self.baselines)
-        if not hasattr(config, "workerinput"):
-            config.pluginmanager.register(Reporter(self))
+        self.is_xdist_worker = hasattr(config, "workerinput")
+        self.files: dict[Path, Source] = {}
+        self.picks: dict[Path, Picks] = {}
+        """What is selected of each file."""
 
-    def take_arguments(self, by_node_id: list[str]) -> None:
-        """Open the files that `--tscase` and node ids name, and make them what pytest collects."""
-        config = self.config
-        with usage_errors():
-            given = [_given(each) for each in config.option.tscase or ()]
-        named = [Path(os.path.abspath(each)) for each in by_node_id]
-        arguments = list(config.args) if config.option.file_or_dir or not given else []
-        narrowed = {_split(each)[0] for each in arguments if "::" in each}
-        with usage_errors():
-            for path, node in [*given, *((path, "") for path in named)]:
-                for file in case_files([path]):
-                    if file not in self.files:
-                        self.files[file] = open_source(file)
-                    if file not in narrowed and f"{file}{node}" not in arguments:
-                        arguments.append(f"{file}{node}")
-            config.args = arguments
-            self._check_outputs()
-            self.baselines.baseline  # noqa: B018  A damaged one stops the run before it starts.
-            starting = [
-                sides for source in self.files.values() for sides in self.settings.sides(source.header)
-            ]
-            self.execution.start_early(starting)
-            runner = self.comparator._runner
-            for file in (None, *self.files):
-                runner.differences(file)
-            if self.files:
-                self._picks = dict(
-                    zip(
-                        self.files,
-                        self.selection.picks([each.counts for each in self.files.values()]),
-                        strict=True,
-                    )
-                )
-                self.collection.check_size(self._picks.values())
+    @cached_property
+    def runner(self) -> Runner:
+        """Made on first use, since a test that only uses the fixture needs no catalog."""
+        runner = Runner(self.settings, self._progress)
+        self.config.add_cleanup(runner.close)
+        return runner
 
-    def _check_outputs(self) -> None:
-        taken = {path.resolve(): "the case file" for path in self.files}
-        taken[self.baselines.path.resolve()] = "the baseline"
-        for what, path in (("log", self.log_path), ("html", self.html_path)):
-            if path and path.resolve() in taken:
-                raise TensorspecError(f"--tscase-{what} names {taken[path.resolve()]} {path}")
-            if path:
-                taken[path.resolve()] = f"the {what}"
-        if self.html_path and self.html_path.is_dir():
-            raise TensorspecError(f"--tscase-html takes a file, and {self.html_path} is a folder")
+    @property
+    def all_sides(self) -> list[Sides]:
+        """Of every open file."""
+        return [sides for source in self.files.values() for sides in self.settings.sides(source.header)]
+
+    def open_files(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if path not in self.files:
+                self.files[path] = open_source(path)
+
+    def select(self) -> None:
+        """Choose the cases of all open files together, and read their known differences."""
+        for file in (None, *self.files):
+            self.runner.known.for_file(file)
+        if self.files:
+            picks = self.selection.picks([source.counts for source in self.files.values()])
+            self.picks = dict(zip(self.files, picks, strict=True))
 
     def source(self, path: Path) -> tuple[Source, Picks]:
         """A file and what is selected of it. One that pytest found by itself is opened here."""
         if path not in self.files:
             self.files[path] = source = open_source(path)
-            self.comparator._runner.differences(path)
-            (self._picks[path],) = self.selection.picks([source.counts], must_match=False)
-        return self.files[path], self._picks[path]
-
-    def collector(self, path: Path, parent: pytest.Collector) -> CaseFile:
-        # pytest gives a file outside its rootdir an empty node id.
-        node_id = Path(os.path.relpath(path, self.config.rootpath)).as_posix()
-        return CaseFile.from_parent(parent, path=path, nodeid=node_id, collection=self.collection)
+            self.runner.known.for_file(path)
+            (self.picks[path],) = self.selection.picks([source.counts], must_match=False)
+        return self.files[path], self.picks[path]
 
     @cached_property
     def done(self) -> frozenset[tuple[str, str, str | None]]:
         """The id, target and reference of each result that the log holds, when resuming."""
         if not self.config.option.tscase_resume:
             return frozenset()
-        if hasattr(self.config, "workerinput"):  # The log grows while workers collect, and all must agree.
-            return frozenset(self.config.workerinput["tscase_done"])
+        if self.is_xdist_worker:  # The log grows while workers collect, and all must agree.
+            return frozenset(vars(self.config)["workerinput"][DONE])
         if self.log_path is None or not self.log_path.exists():
             return frozenset()
-        return frozenset(
-            (each["id"], each["target"], each["reference"]) for each in read_results(self.log_path)
-        )
+        return frozenset(record.key for record in read_results(self.log_path))
 
     @cached_property
     def rerun_options(self) -> list[str]:
-        words = ["--repeat"] * bool(self.config.option.tscase_repeat)
+        words = ["--repeat"] if self.config.option.tscase_repeat else []
         for name in _REPEATED_ON_RERUN:
             given = getattr(self.config.option, f"tscase_{name}")
-            for value in given if isinstance(given, list) else [] if given is None else [given]:
-                words.append(f"--{name.replace('_', '-')}={value}")
+            values = given if isinstance(given, list) else [given]
+            words += [f"--{name.replace('_', '-')}={value}" for value in values if value is not None]
         return words
 
-    def progress(self, line: str) -> None:
+    def _progress(self, line: str) -> None:
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
             print(f"tensorspec: {line}", file=sys.stderr, flush=True)
 
 
-def _given(argument: str) -> tuple[Path, str]:
-    """A file, and any node within it."""
-    file, mark, node = (argument, "", "") if os.path.exists(argument) else argument.partition("::")
-    return Path(os.path.abspath(located(Path(file)))), mark + node
+def _settings(config: pytest.Config) -> Settings:
+    option = config.option
+    return load_settings(
+        [config.invocation_params.dir, config.rootpath],
+        chosen=Header(tuple(option.tscase_target or ()), option.tscase_reference, option.tscase_arbiter),
+        thresholds=option.tscase_threshold or (),
+        known=option.tscase_known or (),
+        seed=option.tscase_seed,
+        timeout=option.tscase_timeout,
+        repeat=option.tscase_repeat,
+        memory_budget=option.tscase_memory_budget,
+        require_device_compare=option.tscase_require_device_compare,
+        install=False if option.tscase_no_install else None,
+        baseline=option.tscase_baseline and os.path.abspath(option.tscase_baseline),
+        regression_threshold_pct=option.tscase_regression_threshold_pct,
+    )
 
 
-def _split(argument: str) -> tuple[Path, str]:
-    file, mark, node = argument.partition("::")
-    return Path(os.path.abspath(file)), mark + node
+def _check_options(config: pytest.Config) -> None:
+    option = config.option
+    if option.tscase_group is not None and option.tscase_group < 1:
+        raise TensorspecError(f"--tscase-group takes a number from 1, not {option.tscase_group}")
+    if option.tscase_resume and not option.tscase_log:
+        raise TensorspecError("--tscase-resume needs --tscase-log, the log to resume")
+    if option.tscase_baseline_notes is not None and not option.tscase_update_baseline:
+        raise TensorspecError("--tscase-baseline-notes needs --tscase-update-baseline")
+    if option.tscase_baseline == "":
+        raise TensorspecError("--tscase-baseline is empty; is a variable unset?")
+    if option.tscase_explore is not None and option.tscase_explore < 0:
+        raise TensorspecError(f"--tscase-explore takes a number from 0, not {option.tscase_explore}")
+    if option.tscase_scripts and option.tscase_explore is None:
+        raise TensorspecError("--tscase-scripts needs --tscase-explore; 0 only shrinks the cases that fail")

@@ -1,1 +1,1 @@
-"""Records of results, and their forms: terminal text, JSON Lines and rerun commands."""
+"""Puts results into words: records, and from those the terminal's text, the log, Markdown, HTML and scripts."""

@@ -6,12 +6,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from pytest_tensorspec.judge.baseline import REGRESSIONS, SHORTEST, Change
+from pytest_tensorspec.baselines.changes import REGRESSIONS, SHORTEST, Change
+from pytest_tensorspec.baselines.file import Baseline
+from pytest_tensorspec.baselines.refresh import Written
 from pytest_tensorspec.report.records import Record
-from pytest_tensorspec.report.text import headline, inert
+from pytest_tensorspec.report.text import headline, inert, particulars
 
 _LISTED = 50
+_NAMED = 5
 
 
 def duration(seconds: float) -> str:
@@ -20,14 +24,41 @@ def duration(seconds: float) -> str:
 
 
 def what_changed(record: Record) -> str:
-    times = record.get("timing", {})
-    if record["baseline"] == Change.SLOWER and "loss_pct" in times:
+    times = record.timing
+    if record.baseline is Change.SLOWER and times and times.baseline:
         return (
-            f"throughput is down {times['loss_pct']:.0f}% allowing for drift: "
-            f"{duration(times['target'])} a call in {times['rounds']} rounds, "
-            f"and {duration(times['baseline'])} in the baseline"
+            f"throughput is down {times.loss_pct:.0f}% allowing for drift: "
+            f"{duration(times.target)} a call in {times.rounds} rounds, "
+            f"and {duration(times.baseline)} in the baseline"
         )
-    return "it passes now" if record["baseline"] == Change.IMPROVED else headline(record)
+    return "it passes now" if record.baseline is Change.IMPROVED else headline(record)
+
+
+def regression_text(record: Record) -> str:
+    first_line = what_changed(record) if record.baseline is Change.SLOWER else headline(record)
+    return inert(
+        "\n".join([f"{record.baseline}: {first_line}", "", f"case:  {record.case}", *particulars(record)])
+    )
+
+
+def baseline_status(baseline: Baseline | None, path: Path, *, updating: bool) -> str:
+    if baseline is None:
+        hint = "" if updating else "; --tscase-update-baseline records one"
+        return inert(f"no baseline at {path}, so every case is untracked{hint}")
+    header = baseline.header
+    commit = f", commit {str(header['commit'])[:12]}" if header.get("commit") else ""
+    return inert(f"baseline: {path} ({header.get('label')}, {header.get('time')}{commit})")
+
+
+def written_lines(written: Written, path: Path) -> Iterator[str]:
+    yield f"wrote {path}: {written.entries} entries, {written.recorded} from this run, {written.timed} of those timed"
+    for what, keys in (
+        ("left out as flaky", written.flaky),
+        ("dropped, as they no longer pass", written.failing),
+        ("dropped, as their cases are gone", written.gone),
+    ):
+        if keys:
+            yield f"  {len(keys)} {what}: {', '.join(keys[:_NAMED])}" + ", ..." * (len(keys) > _NAMED)
 
 
 @dataclass(slots=True)
@@ -56,18 +87,18 @@ class Changes:
         self._speeds: defaultdict[tuple[str, str, str], Speed] = defaultdict(Speed)
 
     def add(self, record: Record) -> None:
-        if change := record.get("baseline"):
+        if change := record.baseline:
             self.counts[change] += 1
             if change not in (Change.SAME, Change.UNTRACKED) and self.counts[change] <= _LISTED:
-                self.listed[change].append((f"{record['id']}[{record['target']}]", what_changed(record)))
-        times = record.get("timing")
-        if times and max(times["target"], times.get("reference", 0)) < SHORTEST:
+                self.listed[change].append((record.name, what_changed(record)))
+        times = record.timing
+        if times and max(times.target, times.reference or 0) < SHORTEST:
             self.too_short += 1
-        elif times and "reference" in times:
-            speed = self._speeds[record["op"], record["target"], record["reference"]]
+        elif times and times.reference and record.reference:
+            speed = self._speeds[record.op, record.target, record.reference]
             speed.cases += 1
-            speed.log_target += math.log(times["target"])
-            speed.log_reference += math.log(times["reference"])
+            speed.log_target += math.log(times.target)
+            speed.log_reference += math.log(times.reference)
 
     @property
     def regressions(self) -> int:

@@ -17,15 +17,12 @@ class Findings:
         self._smallest: dict[tuple[str, str, str], tuple[str, str | None]] = {}
 
     def add(self, record: Record) -> None:
-        if explored := record.get("explored"):
-            self.variants += explored["variants"]
-            self.dismissed.update(explored["dismissed"])
-        for finding in record.get("findings", ()):
-            key, found = (
-                (record["op"], record["target"], finding["cause"]),
-                (finding["shrunk"], finding["culprit"]),
-            )
-            self.counts[key] += finding["count"]
+        if record.explored:
+            self.variants += record.explored.variants
+            self.dismissed.update(record.explored.dismissed)
+        for finding in record.findings:
+            key, found = (record.op, record.target, finding.cause), (finding.shrunk, finding.culprit)
+            self.counts[key] += finding.count
             self._smallest[key] = min(self._smallest.get(key, found), found, key=lambda each: len(each[0]))
 
     def rows(self) -> list[tuple[int, str, str, str, str, str]]:

@@ -7,11 +7,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from framework_workers.spec import TensorspecError
-from pytest_tensorspec.judge.verdicts import Outcome
-from pytest_tensorspec.report.records import LOG_VERSION, Record
+import msgspec
 
-_NEEDED = ("id", "op", "case", "target", "reference", "outcome", "culprit", "tensors")
+from framework_workers.spec import TensorspecError
+from pytest_tensorspec.report.records import LOG_VERSION, Record, record_from_json
+
+_UNSTATED: dict[str, Any] = {
+    "reason": None,
+    "file": None,
+    "line": None,
+    "dtypes": [],
+    "seed": 0,
+    "versions": {},
+    "seconds": 0,
+}
+_CRASH_IN_0_1 = "but ran the case in a fresh worker"
 
 
 class LogError(TensorspecError):
@@ -33,9 +43,9 @@ class Log:
         renderer = structlog.processors.JSONRenderer(allow_nan=False, default=None)
         self._logger = structlog.BoundLogger(structlog.WriteLogger(self._file), [_event_first, renderer], {})
 
-    def write(self, event: str, fields: Record) -> None:
+    def write(self, record: Record) -> None:
         try:
-            self._logger.msg(event, **fields)
+            self._logger.msg("result", **record.as_json())
         except OSError as error:
             raise LogError(f"cannot write the log {self.path}: {error.strerror}") from None
 
@@ -77,15 +87,29 @@ def read_results(path: Path) -> Iterator[Record]:
 
 def _result_in(line: bytes, where: str) -> Record | None:
     try:
-        record = json.loads(line)
-        event, version = record["event"], record.get("version", LOG_VERSION)
+        fields = json.loads(line)
+        event, version = fields["event"], fields.get("version", LOG_VERSION)
         if version > LOG_VERSION:
             raise LogError(f"{where} is of log version {version}, and this release reads {LOG_VERSION}")
-        if event == "result" and not (all(key in record for key in _NEEDED) and Outcome(record["outcome"])):
-            raise ValueError
-    except (ValueError, TypeError, LookupError, RecursionError):
+        return record_from_json(_completed(fields)) if event == "result" else None
+    except msgspec.ValidationError as error:
+        raise LogError(f"{where} is not a line of a tensorspec log: {error}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         torn = not line.endswith(b"\n") and b'{"event": "'.startswith(line[:11])
         if torn or not line.strip():
             return None
         raise LogError(f"{where} is not a line of a tensorspec log") from None
-    return record if event == "result" else None
+
+
+def _completed(fields: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what release 0.1.0 did not write, or did not need.
+
+    That release told gradients, and crashes that did not repeat, only in its names and sentences.
+    """
+    fields = _UNSTATED | fields
+    for tensor in fields["tensors"]:
+        tensor.setdefault("kind", "gradient" if tensor["name"].startswith("grad.") else "output")
+    fields.setdefault("crashed_once", [note for note in fields.get("notes", ()) if _CRASH_IN_0_1 in note])
+    of_the_case = {"id": fields["id"], "op": fields["op"], "case": fields["case"]}
+    fields["findings"] = [_completed(of_the_case | finding) for finding in fields.get("findings", ())]
+    return fields

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_tensorspec.judge.baseline import Change
+from pytest_tensorspec.baselines.changes import Change
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import SPEED_COLUMNS, Changes
 from pytest_tensorspec.report.findings import Findings
@@ -26,14 +26,14 @@ class Markdown:
         self._changes, self._findings = Changes(), Findings()
 
     def add(self, record: Record) -> None:
-        self._outcomes[record["target"], record["outcome"]] += 1
+        self._outcomes[record.target, record.outcome] += 1
         self._changes.add(record)
         self._findings.add(record)
-        if Outcome(record["outcome"]).fails:
-            kind = tuple(record.get(name) or "" for name in ("op", "target", "outcome", "cause", "culprit"))
+        if record.outcome.fails:
+            kind = record.op, record.target, record.outcome, record.cause, record.culprit or ""
             self._failures[kind] += 1
             if kind not in self._examples:
-                self._examples[kind] = headline(record), record.get("rerun") or record["case"]
+                self._examples[kind] = headline(record), record.rerun or record.case
 
     def text(self) -> str:
         return "\n".join(self._lines()) + "\n"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from pytest_tensorspec.cases.text_file import TextFile
+from pytest_tensorspec.config.sides import Side
+from pytest_tensorspec.judge.verdicts import Cause, Outcome
 from pytest_tensorspec.report.records import Record
 
 THEIR_LISTS = (
@@ -17,19 +19,21 @@ THEIR_LISTS = (
     "timeout",
     "oom",
 )
-_BY_OUTCOME = {"passed": "pass", "mismatch": "accuracy_error"}
+_BY_OUTCOME = {Outcome.PASSED: "pass", Outcome.MISMATCH: "accuracy_error"}
 
 
 def list_of(record: Record) -> str:
     """Outcomes that PaddleAPITest has no list for (`invalid`, `known`, `inconclusive`) get their own."""
-    outcome, cause = record["outcome"], record.get("cause", "")
-    if cause == "out of memory":
+    outcome, cause = record.outcome, record.cause_kind
+    if cause is Cause.OUT_OF_MEMORY:
         return "oom"
-    if cause.startswith(("no mapping", "unknown op")):
+    if cause in (Cause.NO_MAPPING, Cause.UNKNOWN_OP):
         return "paddle_to_torch_failed"
-    if outcome in ("error", "unsupported") or cause == "every side rejects it":
-        return "torch_error" if record[record.get("side", "target")].startswith("torch") else "paddle_error"
-    return _BY_OUTCOME.get(outcome, outcome)
+    if outcome in (Outcome.ERROR, Outcome.UNSUPPORTED) or cause is Cause.REJECTED_BY_ALL:
+        return (
+            "torch_error" if record.labels[record.side or Side.TARGET].startswith("torch") else "paddle_error"
+        )
+    return _BY_OUTCOME.get(outcome, outcome.value)
 
 
 class LogFolder:

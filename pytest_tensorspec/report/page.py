@@ -9,12 +9,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from pytest_tensorspec.baselines.changes import SHORTEST, Change
 from pytest_tensorspec.cases.files import atomic_write
-from pytest_tensorspec.judge.baseline import SHORTEST, Change
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import what_changed
 from pytest_tensorspec.report.records import Record
-from pytest_tensorspec.report.text import failure_text, inert
+from pytest_tensorspec.report.text import inert, particulars
 
 _DETAILED = 2000
 _DETAILED_OF_A_KIND = 3
@@ -35,51 +35,52 @@ class Page:
         self._failures = 0
 
     def add(self, record: Record) -> None:
-        for side, version in record.get("versions", {}).items():
-            if record.get(side):
-                self._versions[record[side]] = version
-        dtypes = record.get("dtypes") or [tensor.get("dtype") for tensor in record["tensors"]]
-        reason = what_changed(record) if record.get("baseline") == Change.SLOWER else record.get("reason")
-        rerun, quoted = record.get("rerun", ""), shlex.quote(record["case"])
-        shared = record | {
+        self._versions |= record.versions_by_label
+        dtypes = record.dtypes or [tensor.dtype for tensor in record.tensors]
+        reason = what_changed(record) if record.baseline is Change.SLOWER else record.reason
+        shared = {
+            "op": record.op,
+            "target": record.target,
+            "reference": record.reference,
+            "outcome": record.outcome,
             "dtype": dtypes[0] if dtypes else "none",
-            "change": record.get("baseline"),
+            "change": record.baseline,
+            "cause": record.cause,
+            "culprit": record.culprit,
             "reason": (reason or "")[:_REASON_LENGTH],
-            "rerun": rerun.removesuffix(quoted),  # The script puts the case back after a final space.
+            # The script puts the case back after a final space.
+            "rerun": record.rerun.removesuffix(shlex.quote(record.case)),
         }
-        times = record.get("timing")
+        times, has_failed = record.timing, record.outcome.fails or record.outcome is Outcome.KNOWN
         row = [
-            *(
-                self._strings.setdefault(inert(shared.get(name) or ""), len(self._strings))
-                for name in _SHARED
-            ),
-            inert(record["id"]),
-            inert(record["case"]),
-            round(record.get("seconds", 0), 4),
-            [times.get(name) for name in ("target", "reference", "baseline", "loss_pct")] if times else 0,
-            self._detail(record)
-            if Outcome(record["outcome"]).fails or record["outcome"] == Outcome.KNOWN
-            else 0,
+            *(self._strings.setdefault(inert(shared[name] or ""), len(self._strings)) for name in _SHARED),
+            inert(record.id),
+            inert(record.case),
+            round(record.seconds, 4),
+            [times.target, times.reference, times.baseline, times.loss_pct] if times else 0,
+            self._detail(record) if has_failed else 0,
         ]
         self._rows.append(_embedded(row))
 
     def _detail(self, record: Record) -> Any:
-        kind = record["op"], record["target"], record.get("cause", "")
+        kind = record.op, record.target, record.cause
         self._kinds[kind] += 1
         self._failures += 1
         if self._failures > _DETAILED and self._kinds[kind] > _DETAILED_OF_A_KIND:
             return 0
         pictures = [
-            {name: tensor[name] for name in ("name", "shape", "bins", "differing")}
-            | {"worst": tensor["worst"]["index"]}
-            for tensor in record["tensors"]
-            if tensor.get("bins")
+            {
+                "name": t.name,
+                "shape": t.shape,
+                "bins": t.bins,
+                "differing": t.differing,
+                "worst": t.worst.index,
+            }
+            for t in record.tensors
+            if t.bins and t.worst
         ]
-        told = {name: value for name, value in record.items() if name != "rerun"}
-        return {
-            "text": failure_text(told).partition("\n\n")[2].partition("\n")[2],
-            "pictures": pictures[:_PICTURES],
-        }
+        text = inert("\n".join(particulars(record.replace(rerun=""))))
+        return {"text": text, "pictures": pictures[:_PICTURES]}
 
     def write(self, path: Path) -> None:
         about = {

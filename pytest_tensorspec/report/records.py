@@ -1,124 +1,144 @@
-"""A result as plain data: what crosses xdist, and what a line of the log holds."""
+"""A result as plain data: what crosses xdist, what a line of the log holds, and what every report is made of.
+
+docs/running.md explains the fields. One that has a default is left out of the log while it has that value.
+"""
 
 from __future__ import annotations
 
-import math
-import os
-import shlex
-from collections.abc import Mapping, Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-from framework_workers.spec.tensors import Element
-from pytest_tensorspec.judge.verdicts import TensorVerdict
-from pytest_tensorspec.runtime.jobs import Result
+import msgspec
+
+from framework_workers.execute.replies import TensorKind
+from pytest_tensorspec.baselines.changes import REGRESSIONS, Change
+from pytest_tensorspec.config.sides import Side
+from pytest_tensorspec.judge.verdicts import Cause, Outcome
 
 LOG_VERSION = 1
-Record = dict[str, Any]
+Number = bool | int | float | str
+"""Strict JSON has no NaN, infinity or complex number, so those are held as their text."""
 
 
-def _number(value: Element | None) -> Any:
-    """Strict JSON has no NaN, infinity or complex number, so those become their text."""
-    if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
-        return str(value)
-    return value
+class _Data(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
 
 
-def _unravelled(index: int, shape: Sequence[int]) -> list[int]:
-    return [index // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)]
+class WorstElement(_Data, frozen=True):
+    index: list[int]
+    target: Number
+    reference: Number
 
 
-def tensor_record(tensor: TensorVerdict) -> Record:
-    record: Record = {
-        "name": tensor.name,
-        "passed": tensor.passed,
-        "rule": tensor.rule,
-        "max_abs": tensor.max_abs,
-        "mean_abs": tensor.mean_abs,
-        "rel": tensor.rel,
-        "dtype": tensor.dtype,
-        "shape": list(tensor.shape),
-    }
-    if not tensor.passed:
-        record["problem"] = tensor.problem
-    if place := tensor.location:
-        worst = {
-            "index": _unravelled(place.index, tensor.shape),
-            "target": _number(place.a),
-            "reference": _number(place.b),
-        }
-        record |= {"differing": place.count, "worst": worst, "bins": list(place.bins)}
-    return record
+class TensorRecord(_Data, frozen=True):
+    name: str
+    passed: bool
+    rule: str
+    max_abs: float | None
+    mean_abs: float | None
+    rel: float | None
+    dtype: str
+    shape: tuple[int, ...]
+    kind: TensorKind
+    problem: str = ""
+    differing: int | None = None
+    worst: WorstElement | None = None
+    bins: tuple[int, ...] = ()
 
 
-@cache
-def shown_path(path: Path) -> str:
-    """Relative to the working folder, unless that means climbing far out of it."""
-    relative = os.path.relpath(path)
-    return str(path) if relative.startswith("../../") else relative
+class TimingRecord(_Data, frozen=True):
+    target: float
+    yardsticks: dict[str, float]
+    rounds: int
+    reference: float | None = None
+    baseline: float | None = None
+    loss_pct: float | None = None
 
 
-def rerun_command(result: Result, options: Sequence[str]) -> str:
-    """It carries the case's text, so it needs neither the file nor a search."""
-    sides = result.job.sides
-    words = ["tensorspec", "run", "--backend", sides.target.spec]
-    words += ["--reference", sides.reference.spec if sides.reference else "none"]
-    words += ["--arbiter", sides.arbiter.spec] if sides.arbiter else []
-    return shlex.join([*words, *options, "--case", result.text])
+class ExploredRecord(_Data, frozen=True):
+    variants: int
+    outcomes: dict[str, int]
+    dismissed: dict[str, int]
+    outcome: Outcome | None = None
+    """Of the case as it is written, where a finding has taken its place."""
 
 
-def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Record:
-    job, verdict = result.job, result.verdict
-    record = {
-        "id": job.entry.id,
-        "op": job.entry.op,
-        "case": result.text,
-        "file": shown_path(job.file) if job.file else None,
-        "line": job.entry.line,
-        "target": job.sides.target.label,
-        "reference": job.sides.reference.label if job.sides.reference else None,
-        "outcome": verdict.outcome.value,
-        "reason": verdict.reason or None,
-        "culprit": verdict.culprit,
-        "tensors": [tensor_record(tensor) for tensor in verdict.tensors],
-        "dtypes": list(result.dtypes),
-        "seed": seed,
-        "versions": result.versions,
-        "seconds": round(result.seconds, 6),
-    }
-    optional = {
-        "column": result.column,
-        "cause": verdict.cause,
-        "side": verdict.side,
-        "route": verdict.route and verdict.route[0],
-        "route_reason": verdict.route and verdict.route[1],
-        "evidence": list(verdict.evidence),
-        "detail": verdict.detail,
-        "notes": list(verdict.notes),
-        "known": [each.where for each in result.explaining],
-        "known_applying": [each.where for each in result.applying],
-        "rerun": verdict.outcome.fails and not result.column and rerun_command(result, rerun_options),
-    }
-    return record | {key: value for key, value in optional.items() if value}
+class Record(_Data, frozen=True):
+    id: str
+    op: str
+    case: str
+    file: str | None
+    line: int | None
+    target: str
+    reference: str | None
+    outcome: Outcome
+    reason: str | None
+    culprit: str | None
+    tensors: tuple[TensorRecord, ...]
+    dtypes: tuple[str, ...]
+    seed: int
+    versions: dict[Side, str]
+    seconds: float
+    column: int | None = None
+    cause: str = ""
+    cause_kind: Cause | None = None
+    side: Side | None = None
+    route: str = ""
+    route_reason: str = ""
+    evidence: tuple[str, ...] = ()
+    detail: str = ""
+    notes: tuple[str, ...] = ()
+    crashed_once: tuple[str, ...] = ()
+    """Those of the notes that tell of a crash which did not repeat."""
+    known: tuple[str, ...] = ()
+    known_applying: tuple[str, ...] = ()
+    rerun: str = ""
+    duplicates: int = 0
+    duplicate_lines: tuple[int, ...] | None = None
+    baseline: Change | None = None
+    timing: TimingRecord | None = None
+    flaky: str = ""
+    explored: ExploredRecord | None = None
+    findings: tuple[Record, ...] = ()
+    shrunk: str = ""
+    count: int = 0
+    """Of a finding: how many of the calls that were tried failed so."""
+    script: str = ""
+    no_script: str = ""
+
+    @property
+    def name(self) -> str:
+        """As in node ids and baselines."""
+        return f"{self.id}[{self.target}]"
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        """As `Job.key`."""
+        return self.id, self.target, self.reference
+
+    @property
+    def regressed(self) -> bool:
+        return self.baseline in REGRESSIONS
+
+    @property
+    def failed_tensors(self) -> list[TensorRecord]:
+        return [tensor for tensor in self.tensors if not tensor.passed]
+
+    @property
+    def labels(self) -> dict[Side, str]:
+        """Of the sides that were compared."""
+        return {Side.TARGET: self.target} | ({Side.REFERENCE: self.reference} if self.reference else {})
+
+    @property
+    def versions_by_label(self) -> dict[str, str]:
+        return {label: self.versions[side] for side, label in self.labels.items() if side in self.versions}
+
+    def replace(self, **changes: Any) -> Record:
+        return msgspec.structs.replace(self, **changes)
+
+    def as_json(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self)
 
 
-_OF_THE_CASE = ("id", "op", "case", "file", "line", "known", "known_applying", "seconds")
-"""What an explored case's record keeps of its own when a finding gives it the rest."""
-
-
-def finding_record(shrunk: Record, cause: str, count: int) -> Record:
-    kept = {key: value for key, value in shrunk.items() if key not in _OF_THE_CASE}
-    return kept | {"shrunk": shrunk["case"], "cause": cause, "count": count}
-
-
-def explored_record(
-    own: Record, findings: list[Record], outcomes: Mapping[str, int], dismissed: Mapping[str, int]
-) -> Record:
-    """The record of a case and its variants. Its verdict is that of the first finding, if there is one."""
-    explored = {"variants": sum(outcomes.values()), "outcomes": dict(outcomes), "dismissed": dict(dismissed)}
-    if not findings:
-        return own | {"explored": explored} | ({"shrunk": own["case"]} if "rerun" in own else {})
-    first = {key: value for key, value in findings[0].items() if key != "count"}
-    kept = {key: own[key] for key in _OF_THE_CASE if key in own}
-    return kept | first | {"explored": explored | {"outcome": own["outcome"]}, "findings": findings}
+def record_from_json(fields: dict[str, Any]) -> Record:
+    """Raises `msgspec.ValidationError`, which names the field at fault."""
+    return msgspec.convert(fields, Record)

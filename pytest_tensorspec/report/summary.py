@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from framework_workers.execute.replies import TensorKind
+from pytest_tensorspec.judge.known import Difference
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import Changes
 from pytest_tensorspec.report.findings import Findings
@@ -19,8 +21,8 @@ _CHANGES = 10
 
 class Summary:
     def __init__(self) -> None:
-        self.outcomes: Counter[str] = Counter()
-        self.by_op: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.outcomes: Counter[Outcome] = Counter()
+        self.by_op: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
         self.failures: Counter[tuple[str, str, str, str]] = Counter()
         self.skips: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.with_gradients = self.duplicates = 0
@@ -31,34 +33,32 @@ class Summary:
         self.changes, self.findings = Changes(), Findings()
 
     def add(self, record: Record) -> None:
-        outcome, op = Outcome(record["outcome"]), record["op"]
+        outcome, op = record.outcome, record.op
         self.outcomes[outcome] += 1
         self.changes.add(record)
         self.findings.add(record)
         self.by_op[op][outcome] += 1
-        self.duplicates += record.get("duplicates", 0)
-        self.with_gradients += any(tensor["name"].startswith("grad.") for tensor in record["tensors"])
-        self.explaining.update(record.get("known", ()))
+        self.duplicates += record.duplicates
+        self.with_gradients += any(tensor.kind is TensorKind.GRADIENT for tensor in record.tensors)
+        self.explaining.update(record.known)
         if outcome is Outcome.PASSED or outcome.fails:
-            self.applying.update(record.get("known_applying", ()))
-        if outcome.fails and "findings" not in record:
-            culprit = f", culprit {record['culprit']}" if record["culprit"] else ""
-            self.failures[op, record["target"], outcome, record.get("cause", "") + culprit] += 1
+            self.applying.update(record.known_applying)
+        if outcome.fails and not record.findings:
+            culprit = f", culprit {record.culprit}" if record.culprit else ""
+            self.failures[op, record.target, outcome, record.cause + culprit] += 1
         elif outcome.skips:
-            self.skips[f"{outcome}, {record.get('cause', '')}"][op] += 1
-        if "route" in record:
-            self.routes[f"{record['route']} ({record['route_reason']})"] += 1
-        self.restarts += [
-            f"{record['id']}: {note}" for note in record.get("notes", ()) if "fresh worker" in note
-        ]
+            self.skips[f"{outcome}, {record.cause}"][op] += 1
+        if record.route:
+            self.routes[f"{record.route} ({record.route_reason})"] += 1
+        self.restarts += [f"{record.id}: {note}" for note in record.crashed_once]
 
     @property
     def failed(self) -> int:
-        return sum(count for outcome, count in self.outcomes.items() if Outcome(outcome).fails)
+        return sum(count for outcome, count in self.outcomes.items() if outcome.fails)
 
     @property
     def has_verdict(self) -> bool:
-        return any(not Outcome(outcome).skips for outcome in self.outcomes)
+        return any(not outcome.skips for outcome in self.outcomes)
 
     def lines(self, *, every_op: bool) -> Iterator[str]:
         yield f"{self.outcomes.total()} results for {len(self.by_op)} ops: {_counted(self.outcomes)}"
@@ -80,27 +80,24 @@ class Summary:
         yield from self.findings.lines(None if every_op else _ROWS)
         for cause, ops in sorted(self.skips.items()):
             named = ", ".join(f"{op} {count}" for op, count in ops.most_common(_OPS_NAMED))
-            yield f"{ops.total()} {cause}: {named}" + f" and {len(ops) - _OPS_NAMED} more ops" * (
-                len(ops) > _OPS_NAMED
-            )
+            more = f" and {len(ops) - _OPS_NAMED} more ops" if len(ops) > _OPS_NAMED else ""
+            yield f"{ops.total()} {cause}: {named}{more}"
         if self.restarts:
             yield f"{len(self.restarts)} case(s) crashed once, and ran when tried again:"
             yield from (f"  {note}" for note in self.restarts[:_NOTES])
         yield from self.changes.lines(None if every_op else _CHANGES)
 
-    def stale(self, entries: Iterable[tuple[str, str]], *, whole_run: bool) -> Iterator[str]:
-        """Known differences, as (where, description), that explained nothing. Only a whole run can tell of some."""
-        for where, description in entries:
-            if where not in self.explaining and (self.applying[where] or whole_run):
-                why = (
-                    f"it applies to {self.applying[where]} result(s)"
-                    if self.applying[where]
-                    else "no case meets its conditions"
-                )
+    def stale(self, entries: Iterable[Difference], *, whole_run: bool) -> Iterator[str]:
+        """The known differences that explained nothing. Only a whole run can tell that one applies to no case."""
+        for entry in entries:
+            results = self.applying[entry.where]
+            if entry.where not in self.explaining and (results or whole_run):
+                why = f"it applies to {results} result(s)" if results else "no case meets its conditions"
                 yield inert(
-                    f"stale known difference, which explains no failure ({why}): {where}: {description}"
+                    f"stale known difference, which explains no failure ({why}): "
+                    f"{entry.where}: {', '.join(entry.ops)}: {entry.reason}"
                 )
 
 
-def _counted(outcomes: Counter[str]) -> str:
+def _counted(outcomes: Counter[Outcome]) -> str:
     return ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in Outcome if outcomes[outcome])

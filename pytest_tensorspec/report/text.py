@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 
-from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.records import Record, TensorRecord
 
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -20,58 +22,69 @@ def inert(text: str) -> str:
 
 def headline(record: Record) -> str:
     """The verdict first, since CI systems show little more than the start of a message."""
-    culprit = f" (culprit: {record['culprit']})" if record["culprit"] else ""
-    return inert(
-        f"{record['outcome']}{culprit}: {record['reason']}" if record["reason"] else record["outcome"]
-    )
+    culprit = f" (culprit: {record.culprit})" if record.culprit else ""
+    return inert(f"{record.outcome}{culprit}: {record.reason}" if record.reason else record.outcome.value)
 
 
-def tensor_lines(tensor: Record, target: str, reference: str) -> list[str]:
-    lines = [
-        f"{tensor['name']}: {tensor['dtype']} {tuple(tensor['shape'])}, {'agrees' if tensor['passed'] else 'differs'}"
-    ]
-    if "worst" in tensor:
-        worst = tensor["worst"]
-        lines.append(f"  {tensor['differing']} of {math.prod(tensor['shape'])} elements differ")
-        lines.append(
-            f"  worst at {worst['index']}: {target} {worst['target']}, {reference} {worst['reference']}"
-        )
-    if tensor["max_abs"] is not None:
-        lines.append(
-            "  " + ", ".join(f"{name} {tensor[name]:.4g}" for name in ("max_abs", "mean_abs", "rel"))
-        )
-    lines.append(f"  rule: {tensor['rule']}" + (f": {tensor['problem']}" if "problem" in tensor else ""))
+def tensor_lines(tensor: TensorRecord, target: str, reference: str) -> list[str]:
+    lines = [f"{tensor.name}: {tensor.dtype} {tensor.shape}, {'agrees' if tensor.passed else 'differs'}"]
+    if worst := tensor.worst:
+        lines.append(f"  {tensor.differing} of {math.prod(tensor.shape)} elements differ")
+        lines.append(f"  worst at {worst.index}: {target} {worst.target}, {reference} {worst.reference}")
+    if tensor.max_abs is not None:
+        lines.append(f"  max_abs {tensor.max_abs:.4g}, mean_abs {tensor.mean_abs:.4g}, rel {tensor.rel:.4g}")
+    lines.append(f"  rule: {tensor.rule}" + (f": {tensor.problem}" if tensor.problem else ""))
     return lines
 
 
 def failure_text(record: Record) -> str:
-    place = f"{record['file']}:{record['line']}" if record["line"] else record["file"]
-    versions = record["versions"]
-    sides = [
-        f"{record[side]} {versions.get(side, '')}".strip() for side in ("target", "reference") if record[side]
-    ]
-    lines = [headline(record), "", f"case:  {record['case']}", *([f"from:  {place}"] if place else [])]
-    if "shrunk" in record:
-        lines.append(f"shrunk: {record['shrunk']}")
-    lines.append(f"sides: {' against '.join(sides)}, seed {record['seed']}")
-    failed = [tensor for tensor in record["tensors"] if not tensor["passed"]]
-    for tensor in failed[:_TENSORS_SHOWN]:
-        lines += tensor_lines(tensor, record["target"], record["reference"] or "second run")
-    if len(failed) > _TENSORS_SHOWN:
-        lines.append(f"and {len(failed) - _TENSORS_SHOWN} more tensors")
-    if record["outcome"] in ("mismatch", "error", "crash", "timeout"):
-        lines.append(f"culprit: {record['culprit'] or 'unknown'}")
-    lines += [f"  {line}" for line in record.get("evidence", ())]
-    lines += [f"note: {note}" for note in record.get("notes", ())]
-    if "detail" in record:
-        lines += ["from the worker:", *(f"  | {line}" for line in record["detail"].strip("\n").split("\n"))]
-    if "rerun" in record:
-        lines.append(f"rerun: {record['rerun']}")
-    lines += _script_lines(record)
-    for finding in record.get("findings", ())[1:]:
-        lines += ["", f"also {headline(finding)}", f"shrunk: {finding['shrunk']}", *_script_lines(finding)]
+    lines = [headline(record), "", f"case:  {record.case}", *particulars(record)]
     return inert("\n".join(lines))
 
 
-def _script_lines(record: Record) -> list[str]:
-    return [f"{key.replace('_', ' ')}: {record[key]}" for key in ("script", "no_script") if key in record]
+def particulars(record: Record) -> Iterator[str]:
+    """All that follows the verdict and the case."""
+    if record.file:
+        yield f"from:  {record.file}:{record.line}" if record.line else f"from:  {record.file}"
+    if record.shrunk:
+        yield f"shrunk: {record.shrunk}"
+    sides = [f"{label} {record.versions.get(side, '')}".strip() for side, label in record.labels.items()]
+    yield f"sides: {' against '.join(sides)}, seed {record.seed}"
+    failed = record.failed_tensors
+    for tensor in failed[:_TENSORS_SHOWN]:
+        yield from tensor_lines(tensor, record.target, record.reference or "second run")
+    if len(failed) > _TENSORS_SHOWN:
+        yield f"and {len(failed) - _TENSORS_SHOWN} more tensors"
+    if record.outcome.fails and record.outcome is not Outcome.INVALID:
+        yield f"culprit: {record.culprit or 'unknown'}"
+    yield from (f"  {line}" for line in record.evidence)
+    yield from (f"note: {note}" for note in record.notes)
+    if record.detail:
+        yield "from the worker:"
+        yield from (f"  | {line}" for line in record.detail.strip("\n").split("\n"))
+    if record.rerun:
+        yield f"rerun: {record.rerun}"
+    yield from _script_lines(record)
+    for finding in record.findings[1:]:
+        yield from ("", f"also {headline(finding)}", f"shrunk: {finding.shrunk}", *_script_lines(finding))
+
+
+def _script_lines(record: Record) -> Iterator[str]:
+    if record.script:
+        yield f"script: {record.script}"
+    if record.no_script:
+        yield f"no script: {record.no_script}"
+
+
+def junit_properties(record: Record) -> list[tuple[str, object]]:
+    properties: list[tuple[str, object]] = [("case", inert(record.case)), ("outcome", record.outcome.value)]
+    if record.shrunk:
+        properties.append(("shrunk", inert(record.shrunk)))
+    if record.culprit:
+        properties.append(("culprit", record.culprit))
+    if measured := [tensor for tensor in record.tensors if tensor.rel is not None]:
+        worst = max(measured, key=lambda tensor: (not tensor.passed, tensor.rel))
+        properties += [("worst_tensor", worst.name), ("max_abs", worst.max_abs), ("rel", worst.rel)]
+    if record.baseline:
+        properties.append(("baseline", record.baseline.value))
+    return properties

@@ -1,1 +1,1 @@
-"""Targets, their environments and workers, and the comparator that drives them."""
+"""Runs cases: the frameworks' environments, their workers, and the runner that takes a case to its verdict."""

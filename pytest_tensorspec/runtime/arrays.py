@@ -1,26 +1,29 @@
-"""The judge's `Bench` for arrays that are already in this process."""
+"""The judge's `CaseRun` for arrays that are already in this process."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from framework_workers.datagen.storage import is_bits, storage_of
-from framework_workers.messages import Failure, Output, Reply
-from framework_workers.metrics import Stored
+from framework_workers.execute.metrics import Stored
+from framework_workers.execute.replies import Compare, Failure, FailureKind, Output, Probe, Reply, TensorKind
 from framework_workers.spec import DTYPES, TensorspecError
-from pytest_tensorspec.judge.bench import REFERENCE, TARGET
-from pytest_tensorspec.judge.outcomes import agreement, mismatch
-from pytest_tensorspec.judge.rules import Rule
-from pytest_tensorspec.judge.tensors import Criteria, judge_tensors
+from framework_workers.spec.dtypes import BOOL
+from pytest_tensorspec.catalog.entry import Traits
+from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
+from pytest_tensorspec.config.thresholds import Rule
+from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.outcomes import of_tensors
+from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.host import HostMeasurements
 
 Named = Mapping[str, Stored | None]
+_CANNOT_RUN = Reply(failure=Failure(FailureKind.NO_MAPPING, "arrays cannot be run again"))
 
 
 def stored(value: Any) -> Stored:
@@ -59,33 +62,38 @@ def named(name: str, nest: Any) -> Iterator[tuple[str, Stored | None]]:
         yield name, None if nest is None else stored(nest)
 
 
-class ArrayBench(HostMeasurements):
-    def __init__(self, target: Named, reference: Named, names: tuple[str, str], wide: Named | None) -> None:
-        self.names = {TARGET: names[0], REFERENCE: names[1]}
-        self._arrays: list[Stored] = []
-        self._replies = {(TARGET, "plain"): self._reply(target), (REFERENCE, "plain"): self._reply(reference)}
-        if wide:
-            self._replies[REFERENCE, "wide"] = replace(self._reply(wide), figures={"input_peak": 0.0})
+class ArrayRun(HostMeasurements):
+    """Finished arrays. Nothing can be run again, but the caller may give the reference in float64 too."""
 
-    def _reply(self, arrays: Named) -> Reply:
+    sides = COMPARED
+
+    def __init__(self, target: Named, reference: Named, wide: Named | None) -> None:
+        self._arrays: list[Stored] = []
+        self._replies = {
+            (TARGET, Probe.PLAIN): self._reply_with(target),
+            (REFERENCE, Probe.PLAIN): self._reply_with(reference),
+        }
+        if wide:
+            self._replies[REFERENCE, Probe.WIDE] = self._reply_with(wide)
+
+    def _reply_with(self, arrays: Named) -> Reply:
         outputs = []
         for name, each in arrays.items():
             if each is None:
-                outputs.append(Output(name, "bool", (), "none"))
-            else:
-                outputs.append(Output(name, each.dtype.name, each.array.shape, key=len(self._arrays)))
-                self._arrays.append(each)
+                outputs.append(Output(name, TensorKind.OUTPUT, BOOL, (), Compare.NONE, BOOL))
+                continue
+            described = name, TensorKind.OUTPUT, each.dtype, each.array.shape, Compare.VALUE, each.dtype
+            outputs.append(Output(*described, key=len(self._arrays)))
+            self._arrays.append(each)
         return Reply(tuple(outputs))
 
-    def run(self, side: str, study: str = "plain", **options: Any) -> Reply:
-        return self._replies.get(
-            (side, study), Reply(failure=Failure("unsupported", "arrays cannot be run again"))
-        )
+    def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
+        return self._replies.get((side, probe), _CANNOT_RUN)
 
     def stored(self, output: Output) -> Stored:
         return self._arrays[output.key]
 
-    def independent(self, first: str, second: str) -> bool:
+    def independent(self, first: Side, second: Side) -> bool:
         return True
 
 
@@ -94,14 +102,11 @@ def compare_arrays(
     reference: Named,
     rules: Sequence[Rule],
     *,
-    names: tuple[str, str] = ("actual", "expected"),
     prefix: str = "",
     wide: Named | None = None,
     elementwise: bool = False,
 ) -> Verdict:
-    bench = ArrayBench(target, reference, names, wide)
-    criteria = Criteria(prefix, rules, elementwise, one_call=False)
-    tensors = judge_tensors(bench, bench.run(TARGET).outputs, bench.run(REFERENCE).outputs, criteria)
-    return (
-        agreement(tensors, asks_for_nan=True) if all(each.passed for each in tensors) else mismatch(tensors)
-    )
+    run = ArrayRun(target, reference, wide)
+    criteria = Criteria(prefix, rules, Traits(elementwise=elementwise), one_call=False)
+    tensors = judge_tensors(run, run.reply(TARGET).outputs, run.reply(REFERENCE).outputs, criteria)
+    return of_tensors(tensors, criteria)

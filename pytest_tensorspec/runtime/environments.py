@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import importlib.util
 import os
@@ -12,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framework_workers.spec import TensorspecError
+from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.runtime.installer import Progress, run_uv, uv_settings
-from pytest_tensorspec.runtime.settings import Settings
-from pytest_tensorspec.runtime.targets import Target
 
 _BESIDE_PADDLE = ("setuptools", "numpy<2.4")
 """Paddle 3.3.1 calls `int()` on one-element arrays, which numpy 2.4 refuses."""
@@ -98,50 +97,50 @@ def _is_complete(venv: Path) -> bool:
 def _build(
     venv: Path, target: Target, packages: tuple[str, ...], settings: Settings, progress: Progress
 ) -> None:
+    import filelock  # It imports asyncio, which a run that builds nothing can do without.
+
     venv.parent.mkdir(parents=True, exist_ok=True)
-    # uv inherits the lock, so it is held until uv has ended, even if we are killed.
+    # uv inherits the descriptor, so the lock is held until uv has ended, even if we are killed.
     with venv.with_name(f"{venv.name}.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not filelock.lock_descriptor(lock.fileno(), blocking=False):
             progress(f"waiting for another process to build the venv for {target.name}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            filelock.lock_descriptor(lock.fileno())
         if _is_complete(venv):
             return
         progress(f"building a venv for {target.name} ({' '.join(packages)}) in {venv}")
         shutil.rmtree(venv, ignore_errors=True)
-        options, env = uv_settings(os.environ)
-        install = [
-            "pip",
-            "install",
-            "--python",
-            str(venv),
-            "--compile-bytecode",
-            "--directory",
-            str(settings.root),
-            *options,
-        ]
-        failure = run_uv(
-            ["venv", "--quiet", "--no-project", "--python", sys.executable, str(venv)],
-            env,
-            progress,
-            lock.fileno(),
-        )
-        if not failure:
-            wanted = ["--", *packages]
-            for cpu_build in _cpu_builds(target, packages, env):
-                probe = env | {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "15"}
-                if not run_uv([*install, "--dry-run", *cpu_build], probe, lambda line: None, lock.fileno()):
-                    wanted = cpu_build
-                    break
-            failure = run_uv([*install, *wanted], env, progress, lock.fileno())
-        if failure:
+        if failure := _install(venv, target, packages, settings.root, progress, lock.fileno()):
             shutil.rmtree(venv, ignore_errors=True)
             raise StartupError(
                 f"uv could not build the venv for {target.name}:\n{failure}\nCheck your pip or uv index "
                 f"settings, or name an interpreter that has it with {target.name},python=PATH"
             )
         (venv / _COMPLETE).write_text("\n".join(packages) + "\n")
+
+
+def _install(
+    venv: Path, target: Target, packages: tuple[str, ...], root: Path, progress: Progress, lock: int
+) -> str | None:
+    """Make the venv and fill it. Return the end of uv's output if that fails."""
+    options, env = uv_settings(os.environ)
+    create = ["venv", "--quiet", "--no-project", "--python", sys.executable, str(venv)]
+    if failure := run_uv(create, env, progress, lock):
+        return failure
+    install = [
+        "pip",
+        "install",
+        "--python",
+        str(venv),
+        "--compile-bytecode",
+        "--directory",
+        str(root),
+        *options,
+    ]
+    impatient = env | {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": "15"}
+    for cpu_build in _cpu_builds(target, packages, env):
+        if not run_uv([*install, "--dry-run", *cpu_build], impatient, lambda line: None, lock):
+            return run_uv([*install, *cpu_build], env, progress, lock)
+    return run_uv([*install, "--", *packages], env, progress, lock)
 
 
 def _cpu_builds(target: Target, packages: tuple[str, ...], env: dict[str, str]) -> list[list[str]]:

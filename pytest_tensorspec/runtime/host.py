@@ -1,4 +1,4 @@
-"""The measuring half of a `Bench`, for results that lie in host memory."""
+"""The measuring half of a `CaseRun`, for results that lie in host memory."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from framework_workers import metrics
 from framework_workers.datagen.storage import decode
-from framework_workers.messages import Output
-from framework_workers.metrics import Location, Metrics, Stored
+from framework_workers.execute import metrics
+from framework_workers.execute.metrics import Location, Metrics, Stored
+from framework_workers.execute.replies import Output
 
 
 class HostMeasurements(ABC):

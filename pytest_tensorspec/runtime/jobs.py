@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tensorspec.cases.entries import Entry
+from pytest_tensorspec.config.sides import Side, Sides
 from pytest_tensorspec.judge import known
 from pytest_tensorspec.judge.verdicts import Verdict
-from pytest_tensorspec.runtime.settings import Sides
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,6 @@ class Result:
     dtypes: tuple[str, ...] = ()
     column: int | None = None
     seconds: float = 0.0
-    versions: dict[str, str] = field(default_factory=dict)
+    versions: dict[Side, str] = field(default_factory=dict)
     applying: tuple[known.Difference, ...] = ()
     explaining: tuple[known.Difference, ...] = ()

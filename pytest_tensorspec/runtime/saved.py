@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen.storage import storage_of
-from framework_workers.metrics import Stored
+from framework_workers.execute.metrics import Stored
 from framework_workers.spec import DTYPES, TensorspecError
 from pytest_tensorspec.runtime.arrays import stored
 

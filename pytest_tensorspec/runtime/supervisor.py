@@ -12,12 +12,13 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any
 
-import framework_workers.launch
-from framework_workers.messages import Channel, Failure
+import framework_workers.process.launch
+from framework_workers.execute.replies import Failure, FailureKind
+from framework_workers.process.messages import Channel
 from framework_workers.transport.arena import nameless_file
+from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.targets import BACKENDS, Target, installed_backends
 from pytest_tensorspec.runtime.environments import Interpreter, StartupError
-from pytest_tensorspec.runtime.settings import Settings
-from pytest_tensorspec.runtime.targets import BACKENDS, Target, installed_backends
 
 STARTUP_SECONDS = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -36,7 +37,7 @@ class Supervisor:
         try:
             with theirs:
                 self._process = subprocess.Popen(
-                    [interpreter.path, framework_workers.launch.__file__, str(theirs.fileno())],
+                    [interpreter.path, framework_workers.process.launch.__file__, str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
                     stdout=self._output,
                     stderr=self._output,
@@ -68,7 +69,7 @@ class Supervisor:
 
     def cannot_drive(self, version: str, failure: Failure) -> StartupError:
         label, framework = self.target.label, self.target.framework
-        if failure.kind == "memory":
+        if failure.kind is FailureKind.MEMORY:
             return StartupError(
                 f"cannot start {label}: there is no room for even one tensor: {failure.message}"
             )

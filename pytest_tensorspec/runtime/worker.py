@@ -8,9 +8,10 @@ import socket
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from framework_workers.messages import Channel, Failure, Reply, frame
+from framework_workers.execute.replies import Failure, FailureKind, Reply
+from framework_workers.process.messages import Channel, frame
 from framework_workers.spec.operation import Operation
 from framework_workers.transport.arena import Arena, nameless_file
 from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
@@ -19,6 +20,11 @@ ARENAS = 32
 """One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
 _STARTS = 10
 """A worker that is killed while it starts is started again, since the cause lies outside it."""
+
+
+class Death(NamedTuple):
+    ending: str
+    previous_case: str | None
 
 
 @dataclass(eq=False, slots=True)
@@ -30,10 +36,15 @@ class Request:
     retry: bool = True
     """Whether it can be put to a fresh worker."""
     reply: Reply | None = None
-    note: str = ""
+    survived: Death | None = None
+    """The death of the first worker that it was put to."""
 
 
 class Worker:
+    """It outlives its processes: after a death or a timeout, the supervisor forks a fresh one, and the requests
+    that are still pending are sent again. The arenas stay, so earlier results remain readable.
+    """
+
     def __init__(self, start: Callable[[], Supervisor], timeout: float) -> None:
         self._start, self.timeout = start, timeout
         self.supervisor = start()
@@ -120,7 +131,9 @@ class Worker:
         try:
             reply = self.connect().receive()
         except TimeoutError:
-            failure = Failure("timeout", f"gave no answer in {self.timeout:g} s", detail=self._end()[1])
+            failure = Failure(
+                FailureKind.TIMEOUT, f"gave no answer in {self.timeout:g} s", detail=self._end()[1]
+            )
             request.reply = Reply(failure=failure)
         except (EOFError, ValueError):
             self._after_death(request)
@@ -136,23 +149,18 @@ class Worker:
             self._send(waiting)
 
     def _after_death(self, request: Request) -> None:
+        """Leave the request for a fresh worker if the cause may lie outside it, and otherwise fail it."""
         previous, (status, output) = self._previous, self._end()
         ending = _ending(status)
-        if request.retry and not request.note and (previous or status == -signal.SIGKILL):
-            request.note = (
-                f"{self.supervisor.target.name} {ending}, but ran the case in a fresh worker, so the cause lies "
-                f"outside it: memory that an earlier case corrupted (the last was {previous}), or a kill"
-            )
+        if request.retry and not request.survived and (previous or status == -signal.SIGKILL):
+            request.survived = Death(ending, previous)
             return
-        where = (
-            "again in a fresh worker"
-            if request.note
-            else "in a fresh worker"
-            if not previous
-            else "while comparing"
-        )
-        request.note = ""
-        request.reply = Reply(failure=Failure("crash", f"{ending}, {where}", detail=output))
+        if request.survived:
+            where = "again in a fresh worker"
+        else:
+            where = "while comparing" if previous else "in a fresh worker"
+        request.survived = None
+        request.reply = Reply(failure=Failure(FailureKind.CRASH, f"{ending}, {where}", detail=output))
 
     def _end(self) -> tuple[int, str]:
         ending = self.supervisor.end_worker()

@@ -7,7 +7,7 @@ import numpy as np
 from measuring import best
 from support import Lab
 
-from framework_workers import metrics
+from framework_workers.execute import metrics
 from pytest_tensorspec.runtime.arrays import stored
 
 

@@ -5,9 +5,10 @@ import re
 from support import Lab
 
 from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.explore.explorer import explore
+from pytest_tensorspec.report.recording import finding_record
 from pytest_tensorspec.runtime.jobs import Job
-from pytest_tensorspec.runtime.settings import Sides
 
 VARIANTS, SEEDS = 200, 5
 X = "Tensor.float32((4, 5))"
@@ -37,7 +38,7 @@ def rediscovery(options, folder):
         for at, (text, target, cause) in enumerate(SOUGHT):
             sides = Sides(lab.settings.target(target), lab.settings.target("torch"))
             findings = explore(lab.runner, Job(read_entry(text), sides), VARIANTS).findings
-            found[at] += any(re.search(cause, each.cause) for each in findings)
+            found[at] += any(re.search(cause, finding_record(each, seed, ()).cause) for each in findings)
             sizes += [max(spec.size for spec in each.result.job.entry.case.tensors) for each in findings]
     print(f"{sum(found)} of {SEEDS * len(SOUGHT)} searches found their defect")
     print(f"missed: {[(text, SEEDS - n) for (text, *_), n in zip(SOUGHT, found, strict=True) if n < SEEDS]}")

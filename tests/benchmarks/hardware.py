@@ -9,7 +9,7 @@ from support import ROOT, Lab
 from support.gpu import GPU_PYPROJECT, why_no_gpu
 from support.stand_in import StandIn
 
-from framework_workers import metrics
+from framework_workers.execute import metrics
 
 SIDES = ("--tscase-target=cuda_jax", "--tscase-reference=cuda_torch")
 
@@ -44,20 +44,20 @@ def comparing(options, folder):
 def _compare(lab, power, target, on_device, reading):
     """The first call is the judge's own, so it is timed as what the whole case takes longer than a second one."""
 
-    def measure(bench):
+    def measure(run):
         seconds.append(time.perf_counter() - begun)
-        if len(seconds) == 1 or any(bench.run(side).failure for side in ("target", "reference")):
+        if len(seconds) == 1 or any(run.reply(side).failure for side in ("target", "reference")):
             return
-        (a,), (b,) = (bench.run(side).outputs for side in ("target", "reference"))
+        (a,), (b,) = (run.reply(side).outputs for side in ("target", "reference"))
         measuring, locating = (
-            best(lambda: bench.measure(a, b, 1e-6)),
-            best(lambda: bench.locate(a, b, 0.0, 0.0)),
+            best(lambda: run.measure(a, b, 1e-6)),
+            best(lambda: run.locate(a, b, 0.0, 0.0)),
         )
         figures.append(
             f"measure {measuring * 1e3:.2f} ms, {measuring / reading:.1f} reads; locate {locating * 1e3:.2f} ms"
         )
         if target == "spoilt" and power <= 28:
-            through_host = best(lambda: metrics.measure(bench.stored(a), bench.stored(b), 1e-6), 1)
+            through_host = best(lambda: metrics.measure(run.stored(a), run.stored(b), 1e-6), 1)
             figures.append(f"through the host {through_host * 1e3:.1f} ms")
 
     seconds, figures = [], []

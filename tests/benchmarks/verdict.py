@@ -5,7 +5,6 @@ from collections import Counter
 
 from support import Lab
 
-from framework_workers.spec import DTYPES
 from pytest_tensorspec.cases.sources import all_entries, open_source
 
 RULES = ("built-in", "atol=rtol=1e-2", "assert_close", "rel <= 0.001")
@@ -47,15 +46,15 @@ def flags(lab, text, target, **settings):
     """Which rules fail the case. The others get the same results as ours, views included."""
     flagged = set()
 
-    def by_other_rules(bench):
-        theirs = {each.name: each for each in bench.run("reference").outputs}
-        for a in bench.run("target").outputs:
+    def by_other_rules(run):
+        theirs = {each.name: each for each in run.reply("reference").outputs}
+        for a in run.reply("target").outputs:
             b = theirs.get(a.name)
             if b is None or (a.shape, a.dtype) != (b.shape, b.dtype):
                 flagged.update(RULES[1:])
             elif a.compare == b.compare == "value":
-                rtol, atol = _ASSERT_CLOSE.get(DTYPES[a.dtype].mantissa_bits, (0, 0))
-                loose, tight = bench.measure(a, b, 1e-2), bench.measure(a, b, rtol)
+                rtol, atol = _ASSERT_CLOSE.get(a.dtype.mantissa_bits, (0, 0))
+                loose, tight = run.measure(a, b, 1e-2), run.measure(a, b, rtol)
                 failing = loose.excess > 1e-2, tight.excess > atol, loose.rel > 1e-3
                 flagged.update(
                     rule for rule, fails in zip(RULES[1:], failing, strict=True) if fails or loose.misplaced

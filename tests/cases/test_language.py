@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.strategies import cases, token_soup
 
-from framework_workers.messages import from_wire, to_wire
+from framework_workers.process.messages import from_wire, to_wire
 from framework_workers.spec import DTYPES, Device, Tensor
 from pytest_tensorspec.cases import templates
 from pytest_tensorspec.cases.entries import read_entry

@@ -5,9 +5,9 @@ import pytest
 
 from pytest_tensorspec.cases.parser import parse_case
 from pytest_tensorspec.cases.render import case_id, render_case
-from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog import Catalog, paddle_operations
 from pytest_tensorspec.catalog.domains import check_domains
+from pytest_tensorspec.config.tables import ConfigError
 
 CATALOG = Catalog()
 OPS = [CATALOG.op(name) for name in CATALOG.names()]

@@ -23,7 +23,7 @@ def pid_of(gpus, name):
 def test_neither_large_inputs_nor_running_out_starve_the_other_worker(
     gpus, stand_in, greedy, restarts, inputs, outcome
 ):
-    def while_another_worker_holds_its_result(bench):
+    def while_another_worker_holds_its_result(run):
         verdicts.append(gpus.judge(sum_of(*inputs), greedy, None))
 
     verdicts, before = [], pid_of(gpus, greedy)
@@ -37,9 +37,7 @@ def test_neither_large_inputs_nor_running_out_starve_the_other_worker(
 
 def test_the_cache_is_emptied_before_the_other_side_needs_the_room(gpus, stand_in):
     in_use = []
-    gpus.judge(
-        sum_of(40), "cramped_torch", None, inspect=lambda bench: in_use.append(stand_in.bytes_in_use())
-    )
+    gpus.judge(sum_of(40), "cramped_torch", None, inspect=lambda run: in_use.append(stand_in.bytes_in_use()))
     assert in_use == [0]
 
 

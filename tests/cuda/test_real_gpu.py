@@ -39,8 +39,8 @@ def test_against_torch_with_no_copy(gpu, target, dtype):
 
 
 def test_an_interior_pointer(gpu):
-    def offsets(bench):
-        found.extend(export.offset for export in bench._exports.values())
+    def offsets(run):
+        found.extend(export.offset for export in run._exports.values())
 
     found = []
     assert gpu.judge(

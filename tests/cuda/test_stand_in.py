@@ -231,9 +231,9 @@ def test_an_importer_that_fails_with_a_handle_open_leaks_nothing(gpus, stand_in,
 
 
 def test_an_exporter_that_dies_with_its_handle_open_leaks_nothing(gpus, stand_in):
-    def kill_the_exporter(bench):
+    def kill_the_exporter(run):
         assert len(stand_in.open_handles()) == 1
-        os.kill(bench.workers["target"].info["pid"], 9)
+        os.kill(run.workers["target"].info["pid"], 9)
 
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped", inspect=kill_the_exporter).passed
     assert (stand_in.live_allocations(), stand_in.open_handles()) == ([], [])

@@ -12,8 +12,8 @@ from support import ROOT
 
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.settings import load_settings
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import load_settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN = {
@@ -94,7 +94,7 @@ def test_settings_catalogs_and_known_differences(page, tmp_path):
             assert load_settings([folder]).root == folder
         elif "[[difference]]" in text:
             (folder / "known_differences.toml").write_text(text)
-            assert Runner(load_settings([folder]), print).differences(folder / "cases.txt")
+            assert Runner(load_settings([folder]), print).known.for_file(folder / "cases.txt")
         elif name := re.search(r"^\[(\w+)\]\nparams", text, re.MULTILINE):
             (tmp_path / "ops.toml").write_text(text)
             assert Catalog([tmp_path / "ops.toml"]).op(name[1]).signature

@@ -6,12 +6,13 @@ from support import FRAMEWORKS, tensorspec
 
 from framework_workers.spec import Tensor, TensorspecError
 from pytest_tensorspec.cases.entries import read_entry
-from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.config.tables import ConfigError
 from pytest_tensorspec.explore.explorer import explore
-from pytest_tensorspec.explore.scripts import write_script
+from pytest_tensorspec.report.recording import finding_record
+from pytest_tensorspec.report.scripts.writer import write_script
 from pytest_tensorspec.runtime.jobs import Job
-from pytest_tensorspec.runtime.settings import Sides
 from pytest_tensorspec.strategies import arrays, variants
 
 X = "Tensor.float32((4, 5))"
@@ -65,7 +66,10 @@ def test_a_known_difference_covers_variants(run, project):
     ],
 )
 def test_a_mild_case_leads_to_a_defect(lab, text, cause):
-    found = {each.cause: each.result.job.entry.case for each in explored(lab, text, 200).findings}
+    found = {
+        finding_record(each, 0, ()).cause: each.result.job.entry.case
+        for each in explored(lab, text, 200).findings
+    }
     assert max(spec.size for spec in found[cause].tensors) <= 16
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import FRAMEWORKS
 
-from pytest_tensorspec.judge.tensors import _cdf_gap
+from pytest_tensorspec.judge.samples import cdf_gap
 
 ONE = "Tensor.float32((1,))"
 GRAD = ".state(need_grad=True)"
@@ -177,4 +177,4 @@ def test_ties_and_randomness_hide_no_error(lab, text):
 def test_the_gap_between_two_samples_is_that_of_their_cdfs(pairs):
     first, second = np.sort(np.array(pairs).T)
     counts = [np.searchsorted(each, [*first, *second], "right") for each in (first, second)]
-    assert _cdf_gap(*np.array(pairs).T) == np.abs(counts[0] - counts[1]).max() / len(pairs)
+    assert cdf_gap(*np.array(pairs).T) == np.abs(counts[0] - counts[1]).max() / len(pairs)

@@ -80,8 +80,8 @@ def test_each_frameworks_arrays_in_its_own_interpreter(lab, tmp_path, framework)
 import sys, numpy as np
 sys.path.append({str(ROOT.joinpath(np.__file__).parents[1])!r})
 from pytest_tensorspec import TensorComparator
-from pytest_tensorspec.runtime.settings import load_settings
-compare, x = TensorComparator(load_settings(), print).compare, np.arange(6, dtype="float32").reshape(2, 3)
+from pytest_tensorspec.config.settings import load_settings
+compare, x = TensorComparator(load_settings()).compare, np.arange(6, dtype="float32").reshape(2, 3)
 print([compare({{"k": [make(x, "float32")]}}, {{"k": [y]}}).passed for y in (x.T, x.T * 1.001)],
       [compare(make(x, "bfloat16"), make(y, "bfloat16")).passed for y in (x, x * 1.1)])
 """

@@ -2,8 +2,8 @@ import pytest
 from support import QUICK
 
 from pytest_tensorspec.cases.entries import read_entry
-from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.tables import ConfigError
 from pytest_tensorspec.judge.known import load_differences
 
 CASE = "add(Tensor.float32((3,)).state(need_grad=True), Tensor.float32((3,)).state(need_grad=True))"
@@ -35,7 +35,7 @@ CASE = "add(Tensor.float32((3,)).state(need_grad=True), Tensor.float32((3,)).sta
 def test_an_entry_explains_only_what_it_matches(lab, tmp_path, monkeypatch, conditions, outcome):
     (tmp_path / "known.toml").write_text(f"[[difference]]\n{conditions}\nreason = 'it is planted'\n")
     monkeypatch.setitem(
-        lab.runner._differences, None, load_differences(tmp_path / "known.toml", lab.runner.catalog)
+        lab.runner.known._by_case_file, None, load_differences(tmp_path / "known.toml", lab.runner.catalog)
     )
     assert lab.judge(CASE, "planted_gradients").outcome == outcome
     assert lab.judge(CASE).outcome == "passed"

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.strategies import token_soup
 
-from framework_workers.metrics import Metrics
-from pytest_tensorspec.cases.toml_tables import ConfigError
-from pytest_tensorspec.judge.rules import parse_predicate, parse_rule
+from framework_workers.execute.metrics import Metrics
+from pytest_tensorspec.config.tables import ConfigError
+from pytest_tensorspec.config.thresholds import parse_predicate, parse_rule
 
 METRICS = Metrics(max_abs=2e-5, mean_abs=1e-5, rel=2.0)
 CASE = "nn.softmax(Tensor.float32((3, 5)).state(need_grad=True))"

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from support import PYPROJECT, QUICK
 
-from pytest_tensorspec.report.baseline_file import host_label
+from framework_workers.execute.replies import Probe
+from pytest_tensorspec.baselines.file import host_label
 
 UPDATE, GATE = "--tscase-update-baseline", "--tscase-fail-on-regression"
 OPS = """
@@ -206,8 +207,8 @@ def test_each_framework_can_be_timed(lab, target):
         text,
         target,
         None,
-        inspect=lambda bench: replies.append(bench.run("target", "timed", shortest=0, attempt=0)),
+        inspect=lambda run: replies.append(run.reply("target", Probe.TIMED, shortest=0, attempt=0)),
     )
     assert replies[0].failure is None
-    assert replies[0].figures["seconds"] > 0
-    assert set(replies[0].figures["probes"]) == {"arithmetic", "memory"}
+    assert replies[0].figures.seconds > 0
+    assert set(replies[0].figures.yardsticks) == {"arithmetic", "memory"}

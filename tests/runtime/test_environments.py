@@ -10,10 +10,10 @@ import pytest
 from support import PYPROJECT, tensorspec
 
 from pytest_tensorspec.cases.header import Header
-from pytest_tensorspec.cases.toml_tables import ConfigError
+from pytest_tensorspec.config.settings import load_settings
+from pytest_tensorspec.config.tables import ConfigError
 from pytest_tensorspec.runtime.environments import find_interpreter
 from pytest_tensorspec.runtime.installer import pip_settings, uv_settings
-from pytest_tensorspec.runtime.settings import load_settings
 
 LINES = [f"abs(Tensor.float32(({n},)))" for n in range(2, 8)]
 
@@ -139,7 +139,7 @@ def test_a_worker_that_cannot_start_stops_the_run_once(run, project, python, cau
 def test_roles_come_from_options_then_the_header_then_the_configuration(tmp_path):
     def labels(chosen, header):
         (sides,) = load_settings([tmp_path], chosen=chosen).sides(header)
-        return [target.label for target in sides.by_role().values()]
+        return [target.label for target in sides.by_side.values()]
 
     assert labels(Header(), Header()) == ["paddle", "torch"]
     (tmp_path / "pyproject.toml").write_text('[tool.tensorspec]\ntarget = "jax"\narbiter = "paddle"\n')

@@ -69,7 +69,7 @@ def test_exceptions(lab, how, outcome):
 def test_a_case_over_the_memory_budget_is_refused_before_it_allocates(lab, text):
     result = lab.result(text)
     assert (result.verdict.outcome, result.versions) == ("unsupported", {})
-    assert "over the memory budget" in result.verdict.reason
+    assert "over the memory budget" in result.verdict.message
 
 
 def test_results_larger_than_the_arena_cross_and_are_given_back(lab):

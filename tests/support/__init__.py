@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.config.settings import load_settings
+from pytest_tensorspec.config.sides import TARGET, Sides
+from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.runtime.environments import find_interpreter
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
-from pytest_tensorspec.runtime.settings import Sides, load_settings
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -58,6 +60,18 @@ env = {{ PLANTED_FAULT = "{fault}" }}
 QUICK = ("--tscase-target=faulty", "--tscase-reference=quick")
 
 
+class Told:
+    """A verdict, with the words that reports give it in the place of its typed causes and sides."""
+
+    def __init__(self, result):
+        self.verdict, record = result.verdict, result_record(result, 0, ())
+        self.reason, self.cause, self.culprit = record.reason or "", record.cause, record.culprit
+        self.evidence, self.notes, self.detail = record.evidence, record.notes, record.detail
+
+    def __getattr__(self, name):
+        return getattr(self.verdict, name)
+
+
 class Lab:
     """Runs cases in this process's own long-lived workers."""
 
@@ -75,19 +89,15 @@ class Lab:
         return self.runner.run(Job(read_entry(text), sides), inspect=inspect)
 
     def judge(self, *arguments, **options):
-        return self.result(*arguments, **options).verdict
+        return Told(self.result(*arguments, **options))
 
     def values(self, text, target, **settings):
         """One side's results, by name."""
         found = {}
 
-        def collect(bench):
+        def collect(run):
             found.update(
-                {
-                    each.name: bench.values(each)
-                    for each in bench.run("target").outputs
-                    if each.compare not in ("none", "shape")
-                }
+                {each.name: run.values(each) for each in run.reply(TARGET).outputs if each.compare.has_data}
             )
 
         verdict = self.judge(text, target, None, inspect=collect, **settings)

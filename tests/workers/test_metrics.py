@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from framework_workers.metrics import locate, measure
+from framework_workers.execute.metrics import locate, measure
 from pytest_tensorspec.runtime.arrays import stored
 
 

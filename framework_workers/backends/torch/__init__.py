@@ -48,9 +48,8 @@ class TorchBackend(DeviceBackend):
 
     @staticmethod
     def preload() -> None:
-        with contextlib.suppress(
-            ImportError
-        ):  # The first backward pass wants it, in the builds that have it.
+        # The first backward pass wants it, in the builds that have it.
+        with contextlib.suppress(ImportError):
             importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
     def describe(self) -> dict[str, Any]:

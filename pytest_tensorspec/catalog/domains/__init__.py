@@ -19,9 +19,9 @@ from framework_workers.spec.nests import map_specs, specs_in
 from framework_workers.spec.signature import NO_GRADIENT, Signature
 from framework_workers.spec.stats import STATS_BY_KIND, stat_types
 from pytest_tensorspec.cases.model import Case
-from pytest_tensorspec.cases.toml_tables import ConfigError
 from pytest_tensorspec.catalog.domains.common import Arguments, constrained
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.config.tables import ConfigError
 
 STAT_NAMES = frozenset(name for cls in STATS_BY_KIND.values() for name in stat_types(cls))
 _INVALID_CALL_ERRORS = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)

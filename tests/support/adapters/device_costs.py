@@ -8,7 +8,7 @@ import numpy as np
 from in_host_memory import HostDriver, cpu_backend, placed, span_of
 
 from framework_workers.datagen.storage import encode
-from framework_workers.device_metrics import DeviceMetrics
+from framework_workers.execute.device.metrics import DeviceMetrics
 from framework_workers.spec import DTYPES
 
 

@@ -7,11 +7,12 @@ from unittest import mock
 import numpy as np
 from in_host_memory import HostDriver, cpu_backend, placed, span_of
 
-from framework_workers import device_chunks, metrics
 from framework_workers.datagen import generate
 from framework_workers.datagen.storage import decode, encode
-from framework_workers.device_kernels import ROW
-from framework_workers.device_metrics import DeviceMetrics
+from framework_workers.execute import metrics
+from framework_workers.execute.device import chunks as device_chunks
+from framework_workers.execute.device.kernels import ROW
+from framework_workers.execute.device.metrics import DeviceMetrics
 from framework_workers.spec import DTYPES, TensorSpec
 from framework_workers.spec.dtypes import widened
 

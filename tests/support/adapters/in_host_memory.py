@@ -4,8 +4,8 @@ import ctypes
 
 import numpy as np
 
-from framework_workers.backends import load_backend
-from framework_workers.device_chunks import Span
+from framework_workers.execute.device.chunks import Span
+from framework_workers.process.loading import load_backend
 from framework_workers.spec import Device
 
 

@@ -7,7 +7,7 @@ import time
 import weakref
 from unittest import mock
 
-from framework_workers.backends import load_backend
+from framework_workers.process.loading import load_backend
 from framework_workers.spec import Device
 from framework_workers.transport.cuda_driver import CudaError, Driver
 

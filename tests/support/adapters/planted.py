@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import paddle
 
-from framework_workers import inputs
 from framework_workers.backends.paddle import PaddleBackend
 from framework_workers.datagen.storage import decode, encode
+from framework_workers.execute import inputs
 
 FAULT = os.environ["PLANTED_FAULT"]
 WITNESS = os.environ.get("PLANTED_WITNESS")

@@ -1,0 +1,1 @@
+"""Running one call in one framework, and measuring its results. Nothing here judges."""

@@ -1,0 +1,115 @@
+"""Prepares a call's arguments for a framework, by the roles that the catalog gives its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from framework_workers.backends import Backend
+from framework_workers.datagen.storage import encode
+from framework_workers.execute.inputs import Input
+from framework_workers.spec import DTYPES, Device, DType
+from framework_workers.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, widened
+from framework_workers.spec.nests import leaves, map_leaves
+from framework_workers.spec.signature import SPARSE_LAYOUTS, Signature
+
+_RANK = {"bool": 0, "int": 1, "float": 2, "complex": 3}
+SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
+_DTYPE_NAMES = {**DTYPES, "float": FLOAT64, "double": FLOAT64, "int": INT64, "uint16": DTYPES["bfloat16"]}
+"""Paddle reads a dtype's name as numpy does, and has uint16 stand for bfloat16."""
+
+
+def _joined(first: DType, second: DType) -> DType:
+    """The smallest dtype that holds both."""
+    low, high = sorted((first, second), key=lambda dtype: (_RANK[dtype.kind], dtype.itemsize))
+    if low is FLOAT64 and high is COMPLEX64:
+        return COMPLEX128
+    if low is high or low.kind != high.kind:
+        return high
+    if low.kind == "int" and (low.itemsize == high.itemsize or low.lowest < high.lowest):
+        return DTYPES[f"int{min(64, 16 * high.itemsize)}"]
+    return FLOAT32 if low.itemsize == high.itemsize else high
+
+
+def common_dtype(operands: Iterable[Any]) -> DType | None:
+    """Paddle's result type. Tensors with dimensions decide; 0-d ones, then numbers, can only raise the kind."""
+    tiers: list[DType | None] = [None, None, None]
+    for operand in operands:
+        if type(operand) is Input:
+            tier, dtype = int(not operand.spec.shape), operand.dtype
+        elif type(operand) in SCALAR_DTYPES:
+            tier, dtype = 2, SCALAR_DTYPES[type(operand)]
+        else:
+            continue
+        found = tiers[tier]
+        tiers[tier] = dtype if found is None else _joined(found, dtype)
+    result = None
+    for dtype in filter(None, tiers):
+        if result is None:
+            result = dtype
+        elif _RANK[dtype.kind] > _RANK[result.kind]:
+            result = dtype if result.kind != "float" else COMPLEX128 if result is FLOAT64 else COMPLEX64
+    return result
+
+
+class Preparer:
+    """A native call gets its arguments as written. A mapping gets them as its roles say."""
+
+    def __init__(self, backend: Backend, signature: Signature, *, native: bool, wide: bool) -> None:
+        self.backend, self.signature, self.native, self.wide = backend, signature, native, wide
+
+    def constants(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Settle everything that is no tensor. The inputs that remain are the call's leaves."""
+        settled = {}
+        for name, value in values.items():
+            roles = self.signature.parameters[name].roles
+            if type(value) is str and "dtype" in roles and (self.wide or not self.native):
+                value = _DTYPE_NAMES.get(value, value)
+            static = not self.native and ("static" in roles or "sizes" in roles)
+            settled[name] = map_leaves(self._static if static else self._constant, value)
+        return settled
+
+    def _static(self, leaf: Any) -> Any:
+        return leaf.values.tolist() if type(leaf) is Input else self._constant(leaf)
+
+    def _constant(self, leaf: Any) -> Any:
+        if type(leaf) is DType:
+            return self.backend.dtype(widened(leaf) if self.wide else leaf)
+        return self.backend.place(leaf) if type(leaf) is Device else leaf
+
+    def tensors(self, values: dict[str, Any], tensors: dict[Input, Any]) -> dict[str, Any]:
+        """Put the framework's tensors in the place of the inputs. This is part of what is differentiated."""
+        parameters = self.signature.parameters
+        common = None
+        if not self.native:
+            operands = [value for name, value in values.items() if "operand" in parameters[name].roles]
+            common = common_dtype(leaves(operands)) if operands else None
+        return {
+            name: map_leaves(
+                lambda leaf, p=parameters[name]: self._tensor(leaf, p.roles, common, tensors), value
+            )
+            for name, value in values.items()
+        }
+
+    def _tensor(
+        self, leaf: Any, roles: tuple[str, ...], common: DType | None, tensors: dict[Input, Any]
+    ) -> Any:
+        is_input = type(leaf) is Input
+        if self.native or not roles:
+            if is_input and (layouts := [role for role in roles if role in SPARSE_LAYOUTS]):
+                return self.backend.sparse(tensors[leaf], layouts[0])
+            return tensors[leaf] if is_input else leaf
+        if not is_input and not ("tensor" in roles and type(leaf) in SCALAR_DTYPES):
+            return leaf
+        dtype = leaf.dtype if is_input else SCALAR_DTYPES[type(leaf)]
+        if "operand" in roles and common is not None:
+            dtype = common
+        if "float" in roles and not dtype.inexact:
+            dtype = FLOAT64 if self.wide else FLOAT32
+        if "index" in roles and dtype.kind == "int":
+            dtype = INT64
+        if not is_input:
+            return self.backend.tensor(encode(np.array(leaf), dtype), dtype)
+        return tensors[leaf] if dtype is leaf.dtype else self.backend.cast(tensors[leaf], dtype)

@@ -1,0 +1,223 @@
+"""One case in one framework: generate the inputs, call the op, differentiate it."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from framework_workers.backends import Pullback, Refused
+from framework_workers.datagen import cotangent, digest
+from framework_workers.datagen.storage import encode, storage_of
+from framework_workers.execute.arguments import Preparer
+from framework_workers.execute.inputs import Input, materialise, name_inputs
+from framework_workers.execute.mappings import Callee
+from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
+from framework_workers.execute.results import Results, Value, flatten
+from framework_workers.spec import Unsupported
+from framework_workers.spec.dtypes import part_of
+from framework_workers.spec.nests import leaves, map_leaves
+from framework_workers.spec.signature import Signature
+from framework_workers.views import Sample, ShapeOnly, View
+
+_MESSAGE_LENGTH = 2000
+_DIGESTED = 1024
+"""Cotangents are raw bits through a table, so their start shows whether the streams agree."""
+_DELIBERATE = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\((InvalidArgument|OutOfRange)\)")
+"""How Python, and Paddle's C++, decline a bad argument."""
+
+
+class CallFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class Call:
+    """Making one generates the inputs. `run` may then be called many times, and a probe may change them between."""
+
+    def __init__(self, callee: Callee, args: Sequence[Any], kwargs: dict[str, Any], key: str) -> None:
+        self.callee, self.backend, self.key = callee, callee.backend, key
+        self.signature = callee.signature or Signature.accepting(args, kwargs)
+        self.args, self.kwargs, self.inputs = materialise(args, kwargs, key)
+        self.input_digest = digest(each.stored for each in self.inputs)
+        self.given = self.signature.bind(self.args, self.kwargs)
+        for name, value in self.given.items():
+            name_inputs(name, value)
+        self.wide = False
+
+    def widen(self) -> None:
+        """From now on, run on the same values in double precision."""
+        self.wide = True
+        for each in self.inputs:
+            each.widen()
+
+    def run(self, *, gradients: bool = True, viewed: bool = True) -> Results:
+        wanted = [each for each in self.inputs if each.spec.need_grad and gradients]
+        try:
+            function, sources, constants = self.prepare()
+            tensors = self.leaves(sources, wanted)
+            self.backend.seed(self.input_digest ^ digest([np.frombuffer(self.key.encode(), np.uint8)]))
+            produced, pullback = self.backend.forward(function, tensors, [sources.index(w) for w in wanted])
+        except Exception as error:
+            raise CallFailed(self._failure(error, Stage.FORWARD)) from None
+        outputs = {name: Value.of_tensor(tensor, self.backend) for name, tensor in produced.items()}
+        results = Results({**outputs, **constants}, input_digest=self.input_digest)
+        view = self.view_of(results.values) if viewed else None
+        if view is not None:
+            results.values = self._viewed(view.outputs, results.values)
+        if wanted:
+            self._differentiate(results, outputs, wanted, pullback, view)
+        return results
+
+    def leaves(self, sources: list[Input], wanted: list[Input]) -> list[Any]:
+        return [
+            self.backend.tensor(
+                each.stored, each.dtype, need_grad=each in wanted, contiguous=each.spec.is_contiguous
+            )
+            for each in sources
+        ]
+
+    def prepare(self) -> tuple[Callable[..., dict[str, Any]], list[Input], dict[str, Value]]:
+        """The op as a function of tensors, the inputs that it takes, and a dict for its other results."""
+        callee, backend, mutates = self.callee, self.backend, self.callee.operation.mutates
+        native = callee.function if callee.is_native else None
+        if native is None:
+            callee.check(self.given)
+        preparer = Preparer(backend, self.signature, native=callee.is_native, wide=self.wide)
+        settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
+        sources = [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
+        changed = [leaf for leaf in leaves(settled.get(mutates or "")) if type(leaf) is Input]
+        constants: dict[str, Value] = {}
+
+        def function(*tensors: Any) -> dict[str, Any]:
+            made = dict(zip(sources, tensors, strict=True))
+            for each in changed:  # A leaf that wants a gradient may not be written to.
+                made[each] = backend.writable(made[each])
+            values = preparer.tensors(settled, made)
+            if native is None:
+                result = callee.call_mapped(values)
+            else:
+                args, kwargs = self.signature.unbind(values, self.args, self.kwargs)
+                result = native(*args, **kwargs)
+            if mutates and (native or result is None):
+                result = values[mutates]
+            flat: dict[str, Any] = {}
+            flatten("out", result, backend, flat)
+            constants.update({name: item for name, item in flat.items() if type(item) is Value})
+            return {name: item for name, item in flat.items() if type(item) is not Value}
+
+        return function, sources, constants
+
+    def cotangent(self, name: str, output: Value) -> np.ndarray:
+        return cotangent(output.dtype, output.shape, f"{self.key}/{name}")
+
+    def differentiable(self, outputs: dict[str, Value]) -> dict[str, Value]:
+        constant = self.callee.operation.constant_outputs
+        return {
+            name: output
+            for name, output in outputs.items()
+            if output.dtype.inexact and output.dtype.itemsize > 1
+            if name not in constant
+        }
+
+    def _differentiate(
+        self,
+        results: Results,
+        outputs: dict[str, Value],
+        wanted: list[Input],
+        pullback: Pullback,
+        view: View | None,
+    ) -> None:
+        outputs = self.differentiable(outputs)
+        weights = {name: self.cotangent(name, outputs[name]) for name in sorted(outputs)}
+        results.cotangent_digest = digest(each.reshape(-1)[:_DIGESTED] for each in weights.values())
+        if view is not None:
+            drawn = {
+                name: Value(w, outputs[name].dtype, w.shape, outputs[name].dtype)
+                for name, w in weights.items()
+            }
+            view.weights = {name: value.values(self.backend) for name, value in drawn.items()}
+            chosen = view.cotangents(dict(view.weights))
+            weights = {
+                name: encode(np.array(chosen[name], order="C"), outputs[name].dtype) for name in chosen
+            }
+        if not weights:
+            return
+        try:
+            gradients = pullback(
+                {name: self.backend.tensor(w, outputs[name].dtype) for name, w in weights.items()}
+            )
+        except Exception as error:
+            results.failure = self._failure(error, Stage.BACKWARD)
+            return
+        found = {}
+        for each, gradient in zip(wanted, gradients, strict=True):
+            if gradient is None or (gradient := self.backend.dense(gradient)) is None:
+                zeros = np.zeros(each.spec.shape, storage_of(each.dtype))
+                found[each.gradient_name] = Value(
+                    zeros, each.dtype, each.spec.shape, each.dtype, Compare.ABSENT
+                )
+            else:
+                found[each.gradient_name] = Value.of_tensor(gradient, self.backend)
+        if view is not None:
+            found = self._viewed(view.gradients, found)
+        for value in found.values():
+            value.kind = TensorKind.GRADIENT
+        results.values |= found
+
+    def view_of(self, outputs: dict[str, Value]) -> View | None:
+        if not self.callee.view:
+            return None
+        arguments = {
+            name: map_leaves(lambda leaf: leaf.values if type(leaf) is Input else leaf, value)
+            for name, value in self.signature.with_defaults(self.given).items()
+        }
+        raw = {name: value.values(self.backend) for name, value in outputs.items() if value.has_data}
+        view = self.callee.view(arguments, raw, **self.callee.operation.view_options)
+        return view if view.applies() else None
+
+    def _viewed(self, method: Callable[..., dict[str, Any]], found: dict[str, Value]) -> dict[str, Value]:
+        """Replace results by what a view makes of them. Each keeps the dtype of the result it is named for."""
+        arrays = {name: value.values(self.backend) for name, value in found.items() if value.has_data}
+        viewed = {name: value for name, value in found.items() if not value.has_data}
+        floats = [value.dtype for value in found.values() if value.dtype.inexact]
+        floats += [each.dtype for each in self.inputs if each.dtype.inexact]
+        for name, made in method(arrays).items():
+            if isinstance(made, ShapeOnly):
+                viewed[name] = replace(found[name], compare=Compare.SHAPE)
+                continue
+            value = (
+                Value.of_array(made.values, compare=Compare.SAMPLE)
+                if isinstance(made, Sample)
+                else Value.of_array(made)
+            )
+            if name in found:
+                absent = found[name].compare is Compare.ABSENT and not value.data.any()
+                value = replace(
+                    value, dtype=found[name].dtype, compare=Compare.ABSENT if absent else value.compare
+                )
+            elif value.dtype.inexact and floats:
+                value.dtype = floats[0] if value.dtype.kind == floats[0].kind else part_of(floats[0])
+            viewed[name] = value
+        return viewed
+
+    def _failure(self, error: Exception, stage: Stage) -> Failure:
+        if isinstance(error, Refused):
+            return Failure(FailureKind.REFUSED, str(error), stage)
+        if isinstance(error, Unsupported):
+            return Failure(FailureKind.NO_MAPPING, str(error), stage)
+        kind = (
+            FailureKind.MEMORY
+            if isinstance(error, MemoryError)
+            else FailureKind(self.backend.classify(error))
+        )
+        message = f"{type(error).__name__}: {str(error).strip()}"[:_MESSAGE_LENGTH]
+        if explanation := self.backend.explain(error):
+            message = f"{explanation} ({message})"
+        frames = traceback.format_tb(error.__traceback__)[-3:] if kind is FailureKind.ERROR else []
+        return Failure(kind, message, stage, "".join(frames), is_deliberate=bool(_DELIBERATE.search(message)))

@@ -1,0 +1,1 @@
+"""Keeping results on the GPU, and measuring them there."""

@@ -1,0 +1,137 @@
+"""The figures of `metrics`, computed by a framework where the tensors lie.
+
+Only a few numbers for each chunk or row come to the host.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from framework_workers.backends import DeviceBackend
+from framework_workers.datagen.storage import decode, encode, storage_of
+from framework_workers.execute import metrics
+from framework_workers.execute.device.chunks import ChunkRunner, Span
+from framework_workers.execute.device.kernels import ROW, Figures, count_by_row, measure_chunk
+from framework_workers.execute.metrics import BINS, Location, Metrics, Stored, Totals
+from framework_workers.spec import DTYPES, DType
+from framework_workers.spec.dtypes import FLOAT64
+from framework_workers.transport.cuda_driver import CudaError, Driver
+
+_SAFE_TO_SQUARE = (1e-100, 1e100)
+_RESCALE = 2.0**600
+"""Multiplying or dividing by it brings any other float64 near enough to 1 to be squared."""
+
+
+def can_measure(dtype: DType) -> bool:
+    """Frameworks lack arithmetic on float8, and on unsigned integers past a byte."""
+    return not dtype.name.startswith(("float8", "uint16", "uint32", "uint64"))
+
+
+class DeviceMetrics:
+    def __init__(self, backend: DeviceBackend, driver: Driver) -> None:
+        self.backend, self.driver = backend, driver
+        self.chunks = ChunkRunner(backend, driver)
+        self._proven: set[tuple[DType, DType]] = set()
+
+    def measure(self, a: Span, b: Span, rtol: float) -> Metrics:
+        """One read of both. A second follows if they seem equal, or if their squares leave float64's range."""
+        self._prove(a.dtype, b.dtype)
+        found = self._measure(a, b, rtol, 1.0)
+        if a.dtype is b.dtype and not (found.max_abs or found.misplaced) and self._same_bits(a, b):
+            return Metrics(identical=True, all_nan=found.all_nan)
+        smallest, largest = _SAFE_TO_SQUARE
+        size = max(found.peak, found.max_abs)
+        if size > largest:
+            return self._measure(a, b, rtol, 1 / _RESCALE)
+        if 0 < size < smallest:
+            return self._measure(a, b, rtol, _RESCALE)
+        return found
+
+    def _measure(self, a: Span, b: Span, rtol: float, scale: float) -> Metrics:
+        totals, nans = Totals(), 0
+        for maxima, sums in self.chunks.run(measure_chunk, a, b, self._scalars(rtol, scale)):
+            found = Figures(*maxima.tolist(), *sums.tolist())
+            totals.add(found.max_abs, found.sum_abs / a.count / scale, found.peak, found.excess)
+            if found.squared_sizes:
+                totals.squares.append((1.0, found.squared_errors, found.squared_sizes))
+            totals.misplaced += int(found.misplaced)
+            nans += int(found.nans)
+        return totals.metrics(all_nan=nans == a.count and not totals.misplaced)
+
+    def _same_bits(self, a: Span, b: Span) -> bool:
+        """For tensors of equal values, which may still differ in a zero's sign, a NaN or a flushed subnormal."""
+        if not a.dtype.inexact:
+            return True
+        word = DTYPES[f"int{8 * min(a.dtype.itemsize, 8)}"]
+        count = a.count * a.dtype.itemsize // word.itemsize
+        return self.measure(Span(a.pointer, count, word), Span(b.pointer, count, word), 0.0).identical
+
+    def locate(self, a: Span, b: Span, rtol: float, atol: float) -> Location:
+        """One read of both. The rows that hold the worst element or a bin's edge are looked at on the host."""
+        found = self.chunks.run(count_by_row, a, b, self._scalars(rtol, atol))
+        rows = -(-a.count // ROW)  # Any more are padding.
+        largest_in_row, bad_in_row = (np.concatenate(parts)[:rows] for parts in zip(*found, strict=True))
+        bad_before_row = np.concatenate([[0], np.cumsum(bad_in_row)])
+
+        @functools.cache
+        def excess_in(row: int) -> np.ndarray:
+            first, second = (self._fetch(span, row * ROW, ROW) for span in (a, b))
+            return np.concatenate(list(metrics.excess_by_block(first, second, rtol)))
+
+        def bad_before(index: int) -> int:
+            row, column = divmod(index, ROW)
+            splits_errors = column > 0 and bad_in_row[row] > 0
+            in_this_row = np.count_nonzero(excess_in(row)[:column] > atol) if splits_errors else 0
+            return int(bad_before_row[row] + in_this_row)
+
+        bins = min(BINS, a.count)
+        in_bins = np.diff([bad_before(-(-edge * a.count // bins)) for edge in range(bins + 1)]).tolist()
+        worst_row = int(largest_in_row.argmax())
+        index = worst_row * ROW + int(excess_in(worst_row).argmax())
+        first, second = (decode(self._fetch(span, index, 1).array, span.dtype).item() for span in (a, b))
+        return Location(sum(in_bins), index, first, second, tuple(in_bins))
+
+    def _scalars(self, *values: float) -> list[Any]:
+        """As tensors, since a compiler would make a new kernel for each new Python number."""
+        return [self.backend.tensor(np.array(value, np.float64), FLOAT64) for value in values]
+
+    def _fetch(self, span: Span, start: int, most: int) -> Stored:
+        array = np.empty(min(most, span.count - start), storage_of(span.dtype))
+        self.driver.read(array.ctypes.data, span.pointer + start * array.itemsize, array.nbytes)
+        return Stored(array, span.dtype)
+
+    def _prove(self, first: DType, second: DType) -> None:
+        """Measure a pair whose figures are known, once for each pair of dtypes.
+
+        The framework that compares may be the very build under test, and a wrong figure could be a pass.
+        """
+        if (first, second) in self._proven:
+            return
+        pair = [Stored(_sample(first, 7), first), Stored(_sample(second, 5), second)]
+        tensors = [self.backend.contiguous(self.backend.tensor(each.array, each.dtype)) for each in pair]
+        self.driver.synchronize()
+        a, b = (
+            Span(self.backend.pointer(tensor), each.array.size, each.dtype)
+            for tensor, each in zip(tensors, pair, strict=True)
+        )
+        found, right = self._measure(a, b, 0.25, 1.0), metrics.measure(*pair, 0.25)
+        sums_are_close = all(
+            math.isclose(getattr(found, name), getattr(right, name), rel_tol=1e-5)
+            for name in ("mean_abs", "rel")
+        )
+        if not sums_are_close or replace(found, mean_abs=right.mean_abs, rel=right.rel) != right:
+            raise CudaError(f"its figures for a known {first.name} pair are wrong: {found}, not {right}")
+        self._proven.add((first, second))
+
+
+def _sample(dtype: DType, period: int) -> np.ndarray:
+    """Whole numbers that every dtype holds, over more than a row, and a NaN where there can be one."""
+    values = (np.arange(ROW + 3) % period).astype(np.float64)
+    if dtype.inexact:
+        values[period] = math.nan
+    return encode(values, dtype)

@@ -1,0 +1,58 @@
+"""A call's input tensors: their names and their data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from framework_workers.datagen import generate
+from framework_workers.datagen.storage import decode, storage_of
+from framework_workers.spec import DType, TensorSpec
+from framework_workers.spec.dtypes import widened
+from framework_workers.spec.nests import map_specs
+
+
+@dataclass(eq=False, slots=True)
+class Input:
+    """One tensor of a call. A probe may change its dtype and data."""
+
+    spec: TensorSpec
+    dtype: DType
+    stored: np.ndarray
+    name: str = ""
+
+    @property
+    def values(self) -> np.ndarray:
+        """Its values; those of a float or complex tensor in double precision."""
+        return decode(self.stored, self.dtype).astype(storage_of(widened(self.dtype)), copy=False)
+
+    @property
+    def gradient_name(self) -> str:
+        return f"grad.{self.name}"
+
+    def widen(self) -> None:
+        self.stored, self.dtype = self.values, widened(self.dtype)
+
+
+def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[str, Any], list[Input]]:
+    """Put an `Input` in the place of each spec. The order of keywords does not change the data."""
+    inputs: list[Input] = []
+
+    def make(spec: TensorSpec) -> Input:
+        inputs.append(Input(spec, spec.dtype, generate(spec, f"{key}/{len(inputs)}")))
+        return inputs[-1]
+
+    args = map_specs(make, args)
+    made = {keyword: map_specs(make, kwargs[keyword]) for keyword in sorted(kwargs)}
+    return args, {keyword: made[keyword] for keyword in kwargs}, inputs
+
+
+def name_inputs(name: str, value: Any) -> None:
+    """Name each input after its parameter: `x`, or `x.0` inside a list."""
+    if type(value) is Input:
+        value.name = name
+    elif type(value) in (list, tuple):
+        for position, item in enumerate(value):
+            name_inputs(f"{name}.{position}", item)

@@ -1,0 +1,183 @@
+"""What a worker reports of a call. These are facts: the judge decides what they mean."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from framework_workers.execute.metrics import Location, Metrics
+from framework_workers.spec import DType
+from framework_workers.spec.labels import Label
+
+
+class Probe(Label):
+    """A way to run a case. `probes.py` has the function of each."""
+
+    PLAIN = "plain"
+    AGAIN = "again"
+    UNVIEWED = "unviewed"
+    WIDE = "wide"
+    CONDITIONING = "conditioning"
+    ENVELOPE = "envelope"
+    POOLED = "pooled"
+    SLOPES = "slopes"
+    TIMED = "timed"
+
+
+class TensorKind(Label):
+    OUTPUT = "output"
+    GRADIENT = "gradient"
+
+
+class Compare(Label):
+    """What of a result can be compared."""
+
+    VALUE = "value"
+    SHAPE = "shape"
+    """Its memory is uninitialised, so only its shape and dtype count."""
+    SAMPLE = "sample"
+    """It holds random draws."""
+    ABSENT = "absent"
+    """The framework gave no gradient, and zeros stand in for it."""
+    NONE = "none"
+    """The call returned None in this place."""
+
+    @property
+    def has_data(self) -> bool:
+        return self not in (Compare.NONE, Compare.SHAPE)
+
+    @property
+    def by_element(self) -> bool:
+        return self in (Compare.VALUE, Compare.ABSENT)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """One result of a call, and where its bytes lie."""
+
+    name: str
+    kind: TensorKind
+    dtype: DType
+    shape: tuple[int, ...]
+    compare: Compare
+    stored_as: DType
+    """The dtype of the bytes. A view may keep more precision than `dtype` has."""
+    offset: int = -1
+    """Where the bytes lie in the arena, or -1 while they are still on the device."""
+    key: int = -1
+    """The worker's name for a result that it holds on the device."""
+    exportable: bool = False
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.kind is TensorKind.GRADIENT
+
+
+class FailureKind(Label):
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    REFUSED = "refused"
+    """A native call's name is not that of a public tensor operation."""
+    INTERNAL = "internal"
+    """A fault in our own code."""
+    MEMORY = "memory"
+    NO_MAPPING = "no_mapping"
+    """Our mapping, or the user's adapter, declined the call."""
+    NO_KERNEL = "unsupported"
+    """The framework has no kernel for it. `Backend.classify` gives this value."""
+    ERROR = "error"
+
+
+class Stage(Label):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: FailureKind
+    message: str
+    stage: Stage = Stage.FORWARD
+    detail: str = ""
+    """A traceback, or the end of what the worker printed."""
+    is_deliberate: bool = False
+    """Whether the exception is of a type with which frameworks decline a bad argument."""
+
+    @property
+    def gist(self) -> str:
+        """The message's first clause, which failures of one kind have in common."""
+        return re.split(r"[:,;]", self.message)[0]
+
+
+@dataclass(frozen=True, slots=True)
+class InputSize:
+    peak: float
+    """The largest finite magnitude in any float input."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sensitivity:
+    """Of one result, over all its elements."""
+
+    gain: float
+    """How far a relative change of 1 in the inputs would move it."""
+    noise: float
+    """Its rounding noise in float64."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conditioning:
+    by_name: dict[str, Sensitivity]
+
+
+@dataclass(frozen=True, slots=True)
+class Slopes:
+    """One element of a gradient, by finite differences."""
+
+    one_sided: tuple[complex, ...]
+    """From the left and from the right. Empty where the op's view changes what the gradient means."""
+
+
+@dataclass(frozen=True, slots=True)
+class Times:
+    seconds: float
+    yardsticks: dict[str, float]
+    """The seconds of fixed pieces of work, timed between the op's calls."""
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    """How another process reaches a result on the GPU."""
+
+    handle: str
+    offset: int
+    uuid: str
+    copied: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """What a worker found on the GPU, and what it cost beyond reading both tensors in place."""
+
+    found: Metrics | Location
+    realigned: bool
+    copied_on_import: bool
+    unfused_because: str
+
+
+Figures = InputSize | Conditioning | Slopes | Times | Export | Comparison
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What came of a request. Outputs stand even where the backward pass failed, unless it spoilt the device."""
+
+    outputs: tuple[Output, ...] = ()
+    failure: Failure | None = None
+    input_digest: int | None = None
+    cotangent_digest: int | None = None
+    figures: Figures | None = None
+    """What was measured, for a request that asks for more than tensors."""
+    end: int = 0
+    """The arena's first free byte."""
+    must_restart: bool = False

@@ -1,0 +1,166 @@
+"""A worker's request loop."""
+
+from __future__ import annotations
+
+import faulthandler
+import math
+import os
+import platform
+import traceback
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from framework_workers.datagen.storage import storage_of
+from framework_workers.execute.allocator import unfilled_memory
+from framework_workers.execute.call import Call, CallFailed
+from framework_workers.execute.device.results import DeviceResults
+from framework_workers.execute.mappings import Callee
+from framework_workers.execute.probes import PROBES
+from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply
+from framework_workers.execute.results import Value
+from framework_workers.process.loading import load_backend
+from framework_workers.process.messages import Channel
+from framework_workers.process.rehearsal import rehearse
+from framework_workers.spec import Device
+from framework_workers.transport.arena import Arena
+from framework_workers.transport.cuda_driver import OUT_OF_MEMORY, CudaError, Driver
+
+
+class Server:
+    """Answers requests in order. A request is an action and its arguments, and `_ACTION` answers it."""
+
+    def __init__(self, channel: Channel, arenas: list[int], settings: dict[str, Any]) -> None:
+        faulthandler.enable()
+        warnings.simplefilter("ignore")
+        np.seterr(all="ignore")
+        self.channel = channel
+        self.arenas = [Arena(descriptor) for descriptor in arenas]
+        self.callees: dict[str, Callee] = {}
+        driver = _driver(settings)
+        if driver:
+            settings = settings | {"device": Device.cuda(driver.ordinal)}
+        self.backend: Any = load_backend(settings)(settings)
+        self.on_device = (
+            DeviceResults(self.backend, driver) if driver and hasattr(self.backend, "pointer") else None
+        )
+
+    def serve(self) -> None:
+        info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
+        if self.on_device:
+            driver = self.on_device.driver
+            info |= {"gpu": driver.uuid, "gpu_bytes": driver.card_bytes}
+            info |= {"gpu_compare": self.backend.supports_gpu_compare}
+        self.channel.send(info | self.backend.describe())
+        while True:
+            try:
+                action, request = self.channel.receive()
+            except EOFError:
+                return
+            if action == "define":
+                self.callees[request.name] = Callee(request, self.backend)
+                continue
+            reply = self._answer(action, request)
+            if reply.failure and not self._is_healthy():
+                reply = Reply(failure=reply.failure, must_restart=True)
+            elif self.on_device and action == "run":
+                self._answer("give_back", {})  # At once, since the other side may still be running.
+            self.channel.send(reply)
+
+    def _is_healthy(self) -> bool:
+        return self.backend.is_healthy() and (self.on_device is None or self.on_device.is_healthy())
+
+    def _answer(self, action: str, request: dict[str, Any]) -> Reply:
+        try:
+            return getattr(self, f"_{action}")(**request)
+        except CallFailed as failed:
+            return Reply(failure=failed.failure)
+        except CudaError as error:
+            kind = FailureKind.MEMORY if error.code == OUT_OF_MEMORY else FailureKind.INTERNAL
+            return Reply(failure=Failure(kind, str(error)))
+        except Exception as error:
+            if isinstance(error, MemoryError) or self.backend.classify(error) == FailureKind.MEMORY:
+                return Reply(failure=Failure(FailureKind.MEMORY, str(error)[:500]))
+            return Reply(
+                failure=Failure(
+                    FailureKind.INTERNAL, repr(error)[:2000], detail=traceback.format_exc()[-4000:]
+                )
+            )
+
+    def _rehearse(self) -> Reply:
+        return Reply(failure=rehearse(self.backend))
+
+    def _run(
+        self,
+        call: tuple[Any, ...],
+        arena: int,
+        offset: int,
+        probe: Probe,
+        options: dict[str, Any],
+        copy_up_to: int,
+    ) -> Reply:
+        """A result on the GPU stays there, unless it has at most `copy_up_to` elements."""
+        op, args, kwargs, key = call
+        with unfilled_memory():
+            prepared = Call(self.callees[op], args, kwargs, key)
+        results = PROBES[probe](prepared, **options)
+        if results.failure and not self._is_healthy():
+            return Reply(failure=results.failure)  # The outputs can no longer be read.
+        space = self.arenas[arena]
+        space.end = offset
+        outputs = tuple(
+            self._published(name, value, space, copy_up_to) for name, value in results.values.items()
+        )
+        digests = results.input_digest, results.cotangent_digest
+        return Reply(outputs, results.failure, *digests, results.figures, space.end)
+
+    def _published(self, name: str, value: Value, arena: Arena, copy_up_to: int) -> Output:
+        described = name, value.kind, value.dtype, value.shape, value.compare, value.stored_as
+        if not value.has_data:
+            return Output(*described)
+        count = math.prod(value.shape)
+        stays = self.on_device and count > copy_up_to and self.backend.is_tensor(value.data)
+        if stays and (held := self._device.hold(value.data, count * value.dtype.itemsize)):
+            return Output(*described, -1, *held)
+        return Output(*described, arena.write(value.stored(self.backend)))
+
+    @property
+    def _device(self) -> DeviceResults:
+        assert self.on_device
+        return self.on_device
+
+    def _export(self, key: int) -> Reply:
+        return Reply(figures=self._device.export(key))
+
+    def _compare(self, how: str, operands: list[Any], limits: list[float]) -> Reply:
+        return Reply(figures=self._device.compare(how, operands, limits))
+
+    def _fetch(self, output: Output, arena: int, offset: int) -> Reply:
+        space = self.arenas[arena]
+        space.end = offset
+        self._device.fetch(output.key, space.reserve(storage_of(output.stored_as), output.shape))
+        return Reply((replace(output, offset=offset),), end=space.end)
+
+    def _close(self) -> Reply:
+        self._device.close()
+        return Reply()
+
+    def _release(self) -> Reply:
+        self._device.release()
+        return Reply(must_restart=self._device.memory.needs_restart)
+
+    def _give_back(self) -> Reply:
+        self._device.memory.give_back()
+        return Reply()
+
+
+def _driver(settings: dict[str, Any]) -> Driver | None:
+    device: Device = settings["device"]
+    if device.kind == "cpu":
+        return None
+    try:
+        return Driver(device.device_id if settings["turn"] is None else None, settings["turn"] or 0)
+    except CudaError as error:
+        raise SystemExit(f"there is no device {device} here: {error}") from None

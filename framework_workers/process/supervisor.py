@@ -1,0 +1,114 @@
+"""The process that imports a framework once, then forks a worker whenever the last one has ended.
+
+It runs no op itself, because forking after that hangs torch and JAX. It keeps the end of what its worker
+prints, and when the plugin's socket closes, for whatever reason, it kills its whole process group.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import signal
+import socket
+import sys
+import traceback
+from typing import Any, NoReturn
+
+from framework_workers.execute.allocator import tune_allocator
+from framework_workers.process.loading import load_backend
+from framework_workers.process.messages import Channel, readable
+from framework_workers.process.server import Server
+
+_TAIL = 4096
+_PR_SET_PDEATHSIG = 1
+
+
+def supervise(descriptor: int) -> NoReturn:
+    control = socket.socket(fileno=descriptor)
+    control.set_inheritable(False)
+    channel = Channel(control)
+    try:
+        settings = channel.receive()
+        sys.path += settings["adapter_paths"]
+        if settings["device"].kind == "cpu":  # CUDA does not survive a fork, and an import may start it.
+            load_backend(settings).preload()
+            gc.freeze()
+        channel.send("ready")
+        while True:
+            _, descriptors, _, _ = socket.recv_fds(control, 1, 64)
+            if not descriptors:
+                break
+            channel.send(_run_worker(control, descriptors, settings))
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
+    os.killpg(0, signal.SIGKILL)
+    os._exit(0)
+
+
+def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[str, Any]) -> dict[str, Any]:
+    """Run one worker until the plugin says to end it. Return how it ended."""
+    reader, writer = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        control.close()
+        os.close(reader)
+        _become_worker(writer, descriptors, settings)
+    for descriptor in (writer, *descriptors):
+        os.close(descriptor)
+    tail, sources = b"", [control.fileno(), reader]
+    while control.fileno() not in readable(sources):
+        if data := os.read(reader, 1 << 16):
+            tail = (tail + data)[-_TAIL:]
+        else:
+            sources.pop()
+    if not control.recv(1):
+        raise EOFError
+    os.kill(pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
+    _, status = os.waitpid(pid, 0)
+    if readable([reader], 0):
+        tail = (tail + os.read(reader, 1 << 16))[-_TAIL:]
+    os.close(reader)
+    return {"status": os.waitstatus_to_exitcode(status), "output": tail.decode(errors="replace")}
+
+
+def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]) -> NoReturn:
+    status = 1
+    try:
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        _protect_the_run()
+        connection, *arenas = descriptors
+        # The socket stays open until the process is gone, so the plugin never ends a worker that is exiting.
+        channel = Channel(socket.socket(fileno=os.dup(connection)))
+        Server(channel, arenas, settings).serve()
+        status = 0
+    except SystemExit as error:
+        status = error.code if isinstance(error.code, int) else 1
+        print(error.code if isinstance(error.code, str) else "", end="", file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def _protect_the_run() -> None:
+    import resource
+
+    os.nice(5)  # Where cores are few, pytest goes first: it feeds all workers.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    if sys.platform != "linux":
+        return
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    tune_allocator()
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")  # When memory runs out, the kernel takes the worker and not pytest.

@@ -1,0 +1,71 @@
+"""What the judge knows of a case before it looks at any result."""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from framework_workers.spec import DTYPES, DType, TensorSpec
+from framework_workers.spec.nests import leaves
+from framework_workers.spec.operation import MappingKind
+from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.catalog.entry import Op, Traits
+from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.targets import Target
+from pytest_tensorspec.config.thresholds import Rule
+
+_SPECIAL_VALUES = frozenset({"has_nan", "has_inf"})
+
+
+@dataclass(frozen=True, slots=True)
+class Criteria:
+    prefix: str = ""
+    """What stands before a tensor's name when rules are matched: the op and a slash."""
+    rules: Sequence[Rule] = ()
+    traits: Traits = field(default_factory=Traits)
+    inputs: Sequence[TensorSpec] = ()
+    mixed: DType | None = None
+    """The low precision of a side that runs in mixed precision."""
+    shared_formula: bool = False
+    """Whether two sides run one of our formulas."""
+    asks_for_nan: bool = True
+    """Whether the case chose its inputs by value, so that NaN everywhere is an answer and no accident."""
+    repeat: bool = False
+    """Whether the target must give the same bits a second time."""
+    one_call: bool = True
+    """False for tensors that have nothing to do with each other."""
+
+    @property
+    def finite_inputs(self) -> bool:
+        return all(
+            not _has_special_values(spec) and all(map(cmath.isfinite, spec.elements or ()))
+            for spec in self.inputs
+        )
+
+
+def criteria_for(case: Case, op: Op, targets: Collection[Target], settings: Settings) -> Criteria:
+    inputs = case.tensors
+    mappings = [op.mapping(target.name, target.framework).kind for target in targets]
+    return Criteria(
+        prefix=f"{op.name}/",
+        rules=settings.rules,
+        traits=op.traits,
+        inputs=inputs,
+        mixed=next((DTYPES[target.amp] for target in targets if target.amp), None),
+        shared_formula=mappings.count(MappingKind.FORMULA) > 1,
+        asks_for_nan=not inputs or any(map(_is_chosen_by_value, leaves((case.args, case.kwargs)))),
+        repeat=settings.repeat,
+    )
+
+
+def _has_special_values(spec: TensorSpec) -> bool:
+    return not _SPECIAL_VALUES.isdisjoint(spec.constraints.given())
+
+
+def _is_chosen_by_value(argument: object) -> bool:
+    if not isinstance(argument, TensorSpec):
+        return argument != argument  # A NaN.
+    if argument.elements is not None:
+        return argument.dtype.inexact
+    return argument.size == 0 or _has_special_values(argument)

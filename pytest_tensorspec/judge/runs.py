@@ -1,0 +1,45 @@
+"""What the judge may ask about one case. It sees figures, and does not know where the tensors lie."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, Protocol
+
+import numpy as np
+
+from framework_workers.execute.metrics import Location, Metrics
+from framework_workers.execute.replies import Output, Probe, Reply
+from pytest_tensorspec.config.sides import Side
+
+
+class CaseRun(Protocol):
+    """One case, as it runs on its sides."""
+
+    @property
+    def sides(self) -> Collection[Side]:
+        """Those that can be asked."""
+        ...
+
+    def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
+        """What a side gives for the case, run in that way. Asking again costs nothing."""
+        ...
+
+    def measure(self, a: Output, b: Output, rtol: float) -> Metrics: ...
+
+    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location: ...
+
+    def values(self, output: Output) -> np.ndarray:
+        """All of a result, on the host."""
+        ...
+
+    def independent(self, first: Side, second: Side) -> bool:
+        """False where two sides share a framework, and so may share a fault."""
+        ...
+
+
+def result_of(run: CaseRun, side: Side, like: Output, probe: Probe = Probe.PLAIN) -> Output | None:
+    """A side's result with the name and shape of `like`, if the probe gives one."""
+    for output in run.reply(side, probe).outputs:
+        if (output.name, output.shape) == (like.name, like.shape) and output.compare.by_element:
+            return output
+    return None

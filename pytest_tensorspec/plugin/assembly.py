@@ -1,0 +1,92 @@
+"""Puts the plugin together, once a case file or the fixture is used."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from framework_workers.spec import TensorspecError
+from pytest_tensorspec.cases.shipped import located
+from pytest_tensorspec.cases.sources import case_files
+from pytest_tensorspec.plugin.baselines import Baselines
+from pytest_tensorspec.plugin.collectors import Collection
+from pytest_tensorspec.plugin.execution import Execution
+from pytest_tensorspec.plugin.fixture import TensorComparator
+from pytest_tensorspec.plugin.reporting import Reporter
+from pytest_tensorspec.plugin.session import CaseSession
+
+
+@contextlib.contextmanager
+def _usage_errors() -> Generator[None]:
+    try:
+        yield
+    except TensorspecError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+class Plugin:
+    """The parts, in the order in which a case meets them.
+
+    `Collection` makes an item of the case. `Execution` runs the item, and puts its records on pytest's report.
+    `Baselines` classes each record, and may change the report's outcome. `Reporter`, which under xdist exists
+    on the controller alone, takes the records off the report and writes the log, the page and the summary.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        with _usage_errors():
+            self.session = session = CaseSession(config)
+        self.comparator = TensorComparator(session.settings)
+        self.baselines = Baselines(session)
+        self.execution = Execution(session, runs_ahead=lambda: not self.baselines.times_any)
+        self.collection = Collection(session, self.execution.run)
+        config.pluginmanager.register(self.execution)
+        config.pluginmanager.register(self.baselines)
+        if not session.is_xdist_worker:
+            config.pluginmanager.register(Reporter(session, self.baselines))
+
+    def take_arguments(self, by_node_id: list[str]) -> None:
+        """Open the files that `--tscase` and node ids name, and make them what pytest collects."""
+        session, config = self.session, self.session.config
+        with _usage_errors():
+            given = [_given(each) for each in config.option.tscase or ()]
+            arguments = list(config.args) if config.option.file_or_dir or not given else []
+            narrowed = {_split(each)[0] for each in arguments if "::" in each}
+            for path, node in [*given, *map(_split, by_node_id)]:
+                files = list(case_files([path]))
+                session.open_files(files)
+                for file in files:
+                    if file not in narrowed and f"{file}{node}" not in arguments:
+                        arguments.append(f"{file}{node}")
+            config.args = arguments
+            self._check_outputs()
+            self.baselines.baseline  # noqa: B018  A damaged one stops the run before it starts.
+            self.execution.start_early()
+            session.select()
+            self.collection.check_size()
+
+    def _check_outputs(self) -> None:
+        session = self.session
+        taken = {path.resolve(): "the case file" for path in session.files}
+        taken[self.baselines.path.resolve()] = "the baseline"
+        for what, path in (("log", session.log_path), ("html", session.html_path)):
+            if path and path.resolve() in taken:
+                raise TensorspecError(f"--tscase-{what} names {taken[path.resolve()]} {path}")
+            if path:
+                taken[path.resolve()] = f"the {what}"
+        if session.html_path and session.html_path.is_dir():
+            raise TensorspecError(f"--tscase-html takes a file, and {session.html_path} is a folder")
+
+
+def _given(argument: str) -> tuple[Path, str]:
+    """A file, and any node within it."""
+    file, mark, node = (argument, "", "") if os.path.exists(argument) else argument.partition("::")
+    return Path(os.path.abspath(located(Path(file)))), mark + node
+
+
+def _split(argument: str) -> tuple[Path, str]:
+    file, mark, node = argument.partition("::")
+    return Path(os.path.abspath(file)), mark + node

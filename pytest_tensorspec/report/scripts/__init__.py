@@ -1,0 +1,1 @@
+"""Standalone scripts that show a failure with only the framework and numpy."""

@@ -1,0 +1,225 @@
+"""The sentences for what the judge concluded. Nothing reads them back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import assert_never
+
+from framework_workers.execute.replies import Failure, FailureKind, Stage
+from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
+from pytest_tensorspec.judge import problems
+from pytest_tensorspec.judge.variants import Sign, Symptom
+from pytest_tensorspec.judge.verdicts import Cause, CrashedOnce, Doubt, Evidence, Seen, TensorVerdict, Verdict
+
+_VERBS = {
+    FailureKind.ERROR: "raised",
+    FailureKind.NO_KERNEL: "cannot run it",
+    FailureKind.NO_MAPPING: "cannot run it",
+    FailureKind.MEMORY: "is out of memory",
+    FailureKind.REFUSED: "refuses it",
+    FailureKind.INTERNAL: "met a fault in pytest-tensorspec",
+}
+"""The message of a crash or a timeout has its own verb."""
+_DOUBTS = {
+    Doubt.ALL_NAN: "every element is NaN on both sides, so the inputs are outside the op's domain",
+    Doubt.ILL_CONDITIONED: "rounding alone could explain any result",
+}
+_CAUSES = {
+    Cause.NOT_REPEATABLE: "not repeatable",
+    Cause.REJECTED_BY_ALL: "every side rejects it",
+    Cause.NO_KERNEL: "{side} has no kernel",
+    Cause.NO_MAPPING: "no mapping to {side}",
+    Cause.OUT_OF_MEMORY: "out of memory",
+    Cause.DIFFERENT_INPUTS: "different inputs",
+    Cause.DIFFERENT_COTANGENTS: "different cotangents",
+    Cause.NOTHING_TO_COMPARE: "nothing to compare",
+    Cause.NO_THRESHOLD_RULE: "no threshold rule matches",
+    Cause.UNPARSED: "the line does not parse",
+    Cause.UNKNOWN_OP: "unknown op",
+    Cause.UNBOUND_ARGUMENTS: "the arguments do not bind",
+    Cause.NO_ROUTE_ON_GPU: "no route on the GPU",
+    Cause.LOST_ON_GPU: "while comparing on the GPU",
+}
+_EVIDENCE = {
+    Seen.ALREADY_FLOAT64: "float64 rerun: the case is already in float64",
+    Seen.NO_FLOAT64_RERUN: "float64 rerun: a side cannot run it",
+    Seen.DIFFERS_IN_FLOAT64: "float64 rerun: the sides' {tensor} differ there too, so it is not rounding",
+    Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and it singles out neither",
+    Seen.SEVERAL_RIGHT_ANSWERS: "finite differences: they do not apply, as the op has several right answers",
+    Seen.NO_FINITE_SLOPE: "finite differences: there is no finite slope at the worst element",
+    Seen.KINK: "finite differences: the worst element lies at a kink",
+    Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and that singles out neither side",
+    Seen.ARBITER_FAILED: "arbiter {arbiter}: it gave no result ({failure})",
+    Seen.ARBITER_AGREES_WITH_BOTH: "arbiter {arbiter}: it agrees with both sides",
+    Seen.ARBITER_AGREES_WITH_NEITHER: "arbiter {arbiter}: it agrees with neither side",
+    Seen.ARBITER_SHARES_A_FRAMEWORK: (
+        "arbiter {arbiter}: it agrees with {agreeing} {subject}, but they share a framework, so that proves nothing"
+    ),
+    Seen.FORMULA_MAY_OVERFLOW: "arbiter {arbiter}: it is not finite either, but a formula of ours may have overflowed",
+    Seen.INPUTS_MAY_OVERFLOW: (
+        "arbiter {arbiter}: it is not finite either, but with inputs up to {value:.3g}, "
+        "both may have overflowed on the way"
+    ),
+}
+_ACCUSATIONS = {
+    Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
+    Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
+    Seen.ARBITER_AGREES_WITH_ONE: "arbiter {arbiter}: it agrees with {agreeing} {subject}",
+}
+
+
+class Wording:
+    """It knows what each side is called."""
+
+    def __init__(self, names: Mapping[Side, str]) -> None:
+        self._names = names
+
+    def name(self, side: Side | None) -> str:
+        """Without a reference, the target is compared only with itself."""
+        return self._names.get(side, "the second run") if side else ""
+
+    def reason(self, verdict: Verdict) -> str:
+        reason = verdict.message or self._reason(verdict)
+        return f"{verdict.known_reason} ({verdict.failed_as}: {reason})" if verdict.failed_as else reason
+
+    def _reason(self, verdict: Verdict) -> str:
+        match verdict.cause:
+            case None:
+                return ""
+            case Cause.NO_REFERENCE:
+                return "it ran, with no reference"
+            case Cause.RESULTS_DIFFER:
+                return self._difference(verdict)
+            case Cause.NOT_REPEATABLE:
+                return f"not repeatable, a second run on the same inputs differs: {self._difference(verdict)}"
+            case Cause.REJECTED_BY_ALL:
+                failures = (
+                    self._failure(side, each, each.message) for side, each in verdict.failures.items()
+                )
+                return f"every side rejects it: {'; '.join(failures)}"
+            case Cause.DIFFERENT_INPUTS | Cause.DIFFERENT_COTANGENTS:
+                return (
+                    f"the workers generated {self.cause(verdict)}, so nothing can be compared; "
+                    "check their numpy versions"
+                )
+            case Cause.NOTHING_TO_COMPARE:
+                return "the call returned nothing to compare"
+            case Cause.NO_ROUTE_ON_GPU if verdict.route:
+                return f"comparing on the GPU is required, but {verdict.route.reason}"
+            case Cause.LOST_ON_GPU:
+                ((side, failure),) = verdict.failures.items()
+                return f"results could not be compared on the GPU: {self.name(side)}: {failure.message}"
+        if verdict.failure:
+            return self._failure(verdict.side, verdict.failure, verdict.failure.message)
+        return self.cause(verdict)
+
+    def cause(self, verdict: Verdict) -> str:
+        """A few words that are the same for all cases that fail or skip in the same way."""
+        match verdict.cause:
+            case None | Cause.NO_REFERENCE:
+                return ""
+            case Cause.RESULTS_DIFFER:
+                first = verdict.failed_tensors[0]
+                what = (
+                    first.rule
+                    if first.metrics is None
+                    else "NaN or inf"
+                    if first.metrics.misplaced
+                    else "values"
+                )
+                return f"{re.sub(r'[.][0-9]+', '', first.name)}: {what}"
+            case Cause.SIDE_FAILED if verdict.failure:
+                return self._failure(verdict.side, verdict.failure, verdict.failure.gist)
+            case Cause.UNINFORMATIVE:
+                return next(_DOUBTS[tensor.doubt] for tensor in verdict.tensors if tensor.doubt)
+        return _CAUSES[verdict.cause].format(side=self.name(verdict.side))
+
+    def symptom(self, symptom: Symptom, verdict: Verdict) -> str:
+        """The cause of a finding, given the verdict of a call that shows it."""
+        if symptom.sign is None:
+            return self.cause(verdict)
+        signs = {
+            Sign.NOT_BY_ELEMENT: "".join(symptom.detail),
+            Sign.EMPTY_INPUT: "values, for an empty input",
+            Sign.NOT_FINITE: f"NaN or inf from {self.name(symptom.side)}",
+            Sign.SMALL_VALUES: "small values",
+            Sign.LAST_DIGITS: "last digits",
+            Sign.VALUES: f"{''.join(symptom.detail)} values",
+        }
+        return f"{symptom.kind}: {signs[symptom.sign]}"
+
+    def _difference(self, verdict: Verdict) -> str:
+        first, *others = verdict.failed_tensors
+        more = f" (and {len(others)} more)" if others else ""
+        if first.metrics is None or first.metrics.misplaced:
+            return f"{first.name}{more}: {self.problem(first)}"
+        return f"{first.name}{more}: values differ, max_abs {first.metrics.max_abs:.3g}, rel {first.metrics.rel:.3g}"
+
+    def _failure(self, side: Side | None, failure: Failure, message: str) -> str:
+        message = " ".join(message.split())
+        if failure.kind not in _VERBS:
+            return f"{self.name(side)} {message}"
+        stage = " in the backward pass" if failure.stage is Stage.BACKWARD else ""
+        return f"{self.name(side)} {_VERBS[failure.kind]}{stage}: {message}"
+
+    def problem(self, tensor: TensorVerdict) -> str:
+        match problem := tensor.problem:
+            case None:
+                return ""
+            case problems.OneSided(side):
+                return f"only {self.name(side)} has it"
+            case problems.NoneAlone(side):
+                return f"it is None for {self.name(side)} alone"
+            case problems.OtherShape(shape):
+                return f"shape {tensor.output.shape} against {shape}"
+            case problems.OtherDType(dtype):
+                return f"dtype {tensor.output.dtype.name} against {dtype.name}"
+            case problems.Misplaced():
+                return "NaNs or infinities stand in different places"
+            case problems.FailsPredicate():
+                return f"not {tensor.rule}"
+            case problems.OtherDistribution(gap, chance):
+                return f"the distributions differ: their CDFs are {gap:.3g} apart, and chance explains {chance:.3g}"
+            case problems.BeyondTolerance(atol, rtol, errors):
+                allowed = f"not |a - b| <= {atol:.3g} + {rtol:.3g} * |b|"
+                if errors is None:
+                    return allowed
+                return (
+                    f"{allowed}; against the reference's float64 rerun the target is off by {errors.target:.3g} "
+                    f"and the reference by {errors.reference:.3g}, where rounding explains {errors.explained:.3g}"
+                )
+            case _:
+                assert_never(problem)
+
+    def evidence(self, evidence: Evidence) -> str:
+        return (_ACCUSATIONS if evidence.accused else _EVIDENCE)[evidence.seen].format(
+            accused=self.name(evidence.accused),
+            agreeing=self.name(evidence.agreeing),
+            arbiter=self.name(ARBITER),
+            tensor=evidence.tensor,
+            subject=f"on {evidence.tensor}" if evidence.tensor else "that the call is valid",
+            value=evidence.value if evidence.value.imag else evidence.value.real,
+            failure=evidence.failure and evidence.failure.message.partition("\n")[0],
+        )
+
+    def notes(self, verdict: Verdict) -> Iterator[str]:
+        if verdict.passed:
+            yield from (
+                f"{tensor.name}: {_DOUBTS[tensor.doubt]}" for tensor in verdict.tensors if tensor.doubt
+            )
+        for note in verdict.notes:
+            if isinstance(note, CrashedOnce):
+                yield self.crash(note)
+            else:
+                yield f"JAX ran op by op, because compiled as one function it differs: {self.reason(note.staged)}"
+
+    def crash(self, crash: CrashedOnce) -> str:
+        return (
+            f"{self.name(crash.side)} {crash.ending}, but ran the case in a fresh worker, so the cause lies "
+            f"outside it: memory that an earlier case corrupted (the last was {crash.previous_case}), or a kill"
+        )
+
+
+def wording_for(target: str, reference: str) -> Wording:
+    return Wording({TARGET: target, REFERENCE: reference})

@@ -1,0 +1,116 @@
+"""One case on its sides' workers: the judge's `CaseRun`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from framework_workers.datagen.storage import storage_of
+from framework_workers.execute.metrics import Stored
+from framework_workers.execute.replies import Output, Probe, Reply
+from framework_workers.process.messages import frame
+from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
+from pytest_tensorspec.config.targets import Target
+from pytest_tensorspec.judge.outcomes import needs_a_reference
+from pytest_tensorspec.judge.verdicts import CrashedOnce, RouteTaken
+from pytest_tensorspec.runtime.host import HostMeasurements
+from pytest_tensorspec.runtime.worker import Request, Worker
+
+
+class WorkerRun(HostMeasurements):
+    """Its life has four stages:
+
+    1. `start` sends the case to the workers, often while earlier cases are still being judged.
+    2. `start_reference` sends it to a reference that was held back, once the target has answered.
+    3. The judge asks for replies and measurements. Each reply is kept, and its tensors stay in the arena.
+    4. `release` lets go of the results. A run that is never judged must `wait_until_idle` instead.
+    """
+
+    copy_up_to = 0
+    """Results on a GPU of at most this many elements come straight to the host."""
+    route: RouteTaken | None = None
+
+    def __init__(
+        self,
+        case: Case,
+        case_id: str,
+        op: Op,
+        seed: int,
+        targets: dict[Side, Target],
+        workers: dict[Side, Worker],
+        arena: int,
+    ) -> None:
+        self.case_id, self.op, self.targets, self.workers, self.arena = case_id, op, targets, workers, arena
+        self.sides = list(targets)
+        self._call = (case.op, case.args, dict(case.kwargs), f"{seed}/{case_id}")
+        self._requests: dict[tuple[Any, ...], Request] = {}
+        """By the side, the probe and the probe's options."""
+        self._owners: dict[int, Side] = {}
+        for worker in workers.values():
+            worker.arenas[arena].clear()
+
+    def start(self, *, hold_back_reference: bool) -> None:
+        message = self._message(Probe.PLAIN, {}, 0)
+        for side in (TARGET,) if hold_back_reference else COMPARED:
+            if side in self.sides:
+                self._requests[side, Probe.PLAIN] = self._submit(side, message)
+
+    def start_reference(self, *, wait_for_target: bool) -> None:
+        """The reference is dropped from `sides` where the target's answer leaves nothing to compare."""
+        if REFERENCE not in self.sides or (REFERENCE, Probe.PLAIN) in self._requests:
+            return
+        request = self._requests[TARGET, Probe.PLAIN]
+        if not (wait_for_target or self.workers[TARGET].has_answered(request)):
+            return
+        if needs_a_reference(self.reply(TARGET)):
+            self._requests[REFERENCE, Probe.PLAIN] = self._submit(REFERENCE, request.message)
+        else:
+            self.sides.remove(REFERENCE)
+
+    def wait_until_idle(self) -> None:
+        for side in COMPARED:
+            if (side, Probe.PLAIN) in self._requests:
+                self.reply(side)
+
+    def release(self) -> None:
+        """In an arena, the next case simply overwrites the results."""
+
+    def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
+        key, worker = (side, probe, *options.values()), self.workers[side]
+        arena = worker.arenas[self.arena]
+        if key not in self._requests:
+            self._requests[key] = self._submit(side, self._message(probe, options, arena.end))
+        reply = worker.wait(self._requests[key])
+        arena.end = max(arena.end, reply.end)
+        for output in reply.outputs:
+            self._owners[id(output)] = side
+        return reply
+
+    def _message(self, probe: Probe, options: dict[str, Any], offset: int) -> bytes:
+        where = {"arena": self.arena, "offset": offset, "copy_up_to": self.copy_up_to}
+        return frame(("run", {"call": self._call, "probe": probe, "options": options, **where}))
+
+    def _submit(self, side: Side, message: bytes) -> Request:
+        target = self.targets[side]
+        operation = self.op.operation(target.name, target.framework)
+        return self.workers[side].submit(Request(message, self.case_id, operation))
+
+    @property
+    def crashes(self) -> tuple[CrashedOnce, ...]:
+        """The deaths of workers whose requests a fresh worker then answered."""
+        return tuple(
+            CrashedOnce(side, *request.survived)
+            for (side, *_), request in self._requests.items()
+            if request.survived
+        )
+
+    def owner(self, output: Output) -> Worker:
+        return self.workers[self._owners[id(output)]]
+
+    def stored(self, output: Output) -> Stored:
+        dtype, arena = output.stored_as, self.owner(output).arenas[self.arena]
+        return Stored(arena.view(output.offset, storage_of(dtype), output.shape), dtype)
+
+    def independent(self, first: Side, second: Side) -> bool:
+        return self.targets[first].framework != self.targets[second].framework
