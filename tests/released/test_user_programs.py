@@ -20,6 +20,11 @@ FREE_TO_CHANGE = {
     *("explored", "count"),  # They depend on which variants are drawn.
 }
 """Fields that keep their type. All others keep their value too."""
+CORRECTED = {
+    # The backend classes the error as a missing kernel. The release went by the exception's name.
+    "double-091f5ce9959e6fe1.cause: 'no mapping to candidate' became 'candidate has no kernel'",
+}
+"""Where the release gave a wrong result."""
 
 
 def differences(released, fresh, path, *, by_value=True):
@@ -58,7 +63,8 @@ def test_a_fresh_log_says_what_the_released_one_said(repo, file, options, status
     released = {record["id"]: record for record in repo.records("log.jsonl") if record["file"] == file}
     fresh = {record["id"]: record for record in repo.records("fresh.jsonl")}
     assert sorted(fresh) == sorted(released)
-    assert [each for case in released for each in differences(released[case], fresh[case], case)] == []
+    found = {each for case in released for each in differences(released[case], fresh[case], case)}
+    assert found - CORRECTED == set()
     for case, record in released.items():
         assert fresh[case].get("timing", {}).get("baseline") == record.get("timing", {}).get("baseline")
 

@@ -91,7 +91,7 @@ def test_compiled_against_eager(lab, framework):
 
 def test_mixed_precision(lab):
     verdict = lab.judge(MATMUL, "torch,amp=bfloat16", "torch")
-    assert (verdict.outcome, [tensor.dtype for tensor in verdict.tensors]) == (
+    assert (verdict.outcome, [tensor.output.dtype.name for tensor in verdict.tensors]) == (
         "passed",
         ["bfloat16", "float32", "float32"],
     )

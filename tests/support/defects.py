@@ -22,6 +22,9 @@ None is mapped around or built into the package, so each fails until your own
 gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
 `pytest --tscase=cases/defects` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
 from `tests/defects/*.toml`.
+
+One defect depends on the CPU, and so is no entry: Paddle's float32 `fused_layer_norm` and `fused_rms_norm` use AVX-512 without
+checking for it, and die of SIGILL where it is missing.
 """
 
 
