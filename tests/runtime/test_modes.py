@@ -95,7 +95,7 @@ def test_mixed_precision(lab):
         "passed",
         ["bfloat16", "float32", "float32"],
     )
-    assert verdict.tensors[0].max_abs > 1e-3
+    assert verdict.tensors[0].metrics.max_abs > 1e-3
     assert lab.judge(MATMUL, "planted_zeros", "torch,amp=bfloat16").outcome == "mismatch"
 
 
