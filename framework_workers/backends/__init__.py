@@ -34,6 +34,8 @@ class Backend(Protocol):
     """
 
     supports_gpu_compare: bool = False
+    has_mutable_tensors: bool = True
+    """False where no op can change its inputs, so that they need not be checked."""
     adapters: str = "framework_workers.backends.adapters"
     """The package in which adapters are looked for before the user's folders."""
     namespace: Any = None
@@ -124,6 +126,10 @@ class DeviceBackend(Backend, Protocol):
     def contiguous(self, tensor: Any) -> Any:
         """The tensor, detached and row-major, with any lazy conjugation done. None if it is not on the GPU."""
         ...
+
+    def detached(self, tensor: Any) -> Any:
+        """The same values, with no record of how they were computed."""
+        return tensor
 
     def pointer(self, tensor: Any) -> int: ...
 

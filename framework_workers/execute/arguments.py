@@ -57,15 +57,18 @@ def common_dtype(operands: Iterable[Any]) -> DType | None:
 class Preparer:
     """A native call gets its arguments as written. A mapping gets them as its roles say."""
 
-    def __init__(self, backend: Backend, signature: Signature, *, native: bool, wide: bool) -> None:
-        self.backend, self.signature, self.native, self.wide = backend, signature, native, wide
+    def __init__(
+        self, backend: Backend, signature: Signature, *, native: bool, precision: DType | None = None
+    ) -> None:
+        """`precision` is the least that a dtype among the arguments may have, in a probe that widens the call."""
+        self.backend, self.signature, self.native, self.precision = backend, signature, native, precision
 
     def constants(self, values: dict[str, Any]) -> dict[str, Any]:
         """Settle everything that is no tensor. The inputs that remain are the call's leaves."""
         settled = {}
         for name, value in values.items():
             roles = self.signature.parameters[name].roles
-            if type(value) is str and "dtype" in roles and (self.wide or not self.native):
+            if type(value) is str and "dtype" in roles and (self.precision or not self.native):
                 value = _DTYPE_NAMES.get(value, value)
             static = not self.native and ("static" in roles or "sizes" in roles)
             settled[name] = map_leaves(self._static if static else self._constant, value)
@@ -76,7 +79,7 @@ class Preparer:
 
     def _constant(self, leaf: Any) -> Any:
         if type(leaf) is DType:
-            return self.backend.dtype(widened(leaf) if self.wide else leaf)
+            return self.backend.dtype(widened(leaf, self.precision) if self.precision else leaf)
         return self.backend.place(leaf) if type(leaf) is Device else leaf
 
     def tensors(self, values: dict[str, Any], tensors: dict[Input, Any]) -> dict[str, Any]:
@@ -107,7 +110,7 @@ class Preparer:
         if "operand" in roles and common is not None:
             dtype = common
         if "float" in roles and not dtype.inexact:
-            dtype = FLOAT64 if self.wide else FLOAT32
+            dtype = self.precision or FLOAT32
         if "index" in roles and dtype.kind == "int":
             dtype = INT64
         if not is_input:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import re
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from framework_workers.backends import Pullback, Refused
 from framework_workers.datagen import cotangent, digest
-from framework_workers.datagen.storage import encode, storage_of
+from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.execute.arguments import Preparer
+from framework_workers.execute.effects import changed_inputs, may_change
 from framework_workers.execute.inputs import Input, materialise, name_inputs
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
 from framework_workers.execute.results import Results, Value, flatten
-from framework_workers.spec import Unsupported
-from framework_workers.spec.dtypes import part_of
+from framework_workers.spec import DType, Unsupported
+from framework_workers.spec.dtypes import FLOAT64, part_of
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.signature import Signature
 from framework_workers.views import Sample, ShapeOnly, View
@@ -37,6 +39,17 @@ class CallFailed(Exception):
         self.failure = failure
 
 
+class Prepared(NamedTuple):
+    function: Callable[..., dict[str, Any]]
+    """The op, from tensors to named tensors. It is made once, so that a compiler can keep its work."""
+    sources: list[Input]
+    """The inputs that it takes."""
+    constants: dict[str, Value]
+    """Its results that are no tensors. It fills this when it runs."""
+    written: dict[str, Input]
+    """The inputs that it may change, by the name under which it returns them."""
+
+
 class Call:
     """Making one generates the inputs. `run` may then be called many times, and a probe may change them between."""
 
@@ -48,30 +61,59 @@ class Call:
         self.given = self.signature.bind(self.args, self.kwargs)
         for name, value in self.given.items():
             name_inputs(name, value)
-        self.wide = False
+        self.seed = self.input_digest ^ digest([np.frombuffer(key.encode(), np.uint8)])
+        self.precision: DType | None = None
+        """Set once the call is widened."""
+        self.change_cotangent: Callable[[str, np.ndarray, DType], np.ndarray] | None = None
+        self.largest_on_host = math.inf
+        """Results of more elements are to stay on the GPU."""
+        self._watches_inputs = self.backend.has_mutable_tensors
+        self._prepared: Prepared | None = None
 
-    def widen(self) -> None:
-        """From now on, run on the same values in double precision."""
-        self.wide = True
+    def widen(self, precision: DType = FLOAT64) -> None:
+        """From now on, run on the same values with at least that precision."""
+        self.precision, self._prepared = precision, None
         for each in self.inputs:
-            each.widen()
+            each.widen(precision)
+
+    def restore(self) -> None:
+        """Undo `widen`. Every value fits its original dtype, so nothing is lost."""
+        self.precision = self._prepared = None
+        for each in self.inputs:
+            each.stored, each.dtype = (
+                encode(decode(each.stored, each.dtype), each.spec.dtype),
+                each.spec.dtype,
+            )
 
     def run(self, *, gradients: bool = True, viewed: bool = True) -> Results:
         wanted = [each for each in self.inputs if each.spec.need_grad and gradients]
         try:
-            function, sources, constants = self.prepare()
+            function, sources, constants, written = self.prepare()
             tensors = self.leaves(sources, wanted)
-            self.backend.seed(self.input_digest ^ digest([np.frombuffer(self.key.encode(), np.uint8)]))
+            self.backend.seed(self.seed)
             produced, pullback = self.backend.forward(function, tensors, [sources.index(w) for w in wanted])
         except Exception as error:
             raise CallFailed(self._failure(error, Stage.FORWARD)) from None
-        outputs = {name: Value.of_tensor(tensor, self.backend) for name, tensor in produced.items()}
+        outputs = {
+            name: Value.of_tensor(tensor, self.backend)
+            for name, tensor in produced.items()
+            if name not in written
+        }
         results = Results({**outputs, **constants}, input_digest=self.input_digest)
         view = self.view_of(results.values) if viewed else None
         if view is not None:
             results.values = self._viewed(view.outputs, results.values)
         if wanted:
             self._differentiate(results, outputs, wanted, pullback, view)
+        if self._watches_inputs and not results.failure:
+            mutates = self.callee.operation.mutates
+            afterwards = {
+                each: t for each, t in zip(sources, tensors, strict=True) if each.parameter not in mutates
+            }
+            afterwards |= {each: produced[name] for name, each in written.items() if name in produced}
+            changed = changed_inputs(self.backend, afterwards, may_change(mutates, self.given))
+            results.values |= changed
+            self._watches_inputs = bool(changed)  # A probe's later runs need not look again.
         return results
 
     def leaves(self, sources: list[Input], wanted: list[Input]) -> list[Any]:
@@ -82,21 +124,25 @@ class Call:
             for each in sources
         ]
 
-    def prepare(self) -> tuple[Callable[..., dict[str, Any]], list[Input], dict[str, Value]]:
-        """The op as a function of tensors, the inputs that it takes, and a dict for its other results."""
-        callee, backend, mutates = self.callee, self.backend, self.callee.operation.mutates
+    def prepare(self) -> Prepared:
+        if self._prepared is None:
+            self._prepared = self._prepare()
+        return self._prepared
+
+    def _prepare(self) -> Prepared:
+        callee, backend, operation = self.callee, self.backend, self.callee.operation
         native = callee.function if callee.is_native else None
         if native is None:
             callee.check(self.given)
-        preparer = Preparer(backend, self.signature, native=callee.is_native, wide=self.wide)
+        preparer = Preparer(backend, self.signature, native=callee.is_native, precision=self.precision)
         settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
         sources = [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
-        changed = [leaf for leaf in leaves(settled.get(mutates or "")) if type(leaf) is Input]
+        written = {f"input.{each.name}": each for each in sources if each.parameter in operation.mutates}
         constants: dict[str, Value] = {}
 
         def function(*tensors: Any) -> dict[str, Any]:
             made = dict(zip(sources, tensors, strict=True))
-            for each in changed:  # A leaf that wants a gradient may not be written to.
+            for each in written.values():  # A leaf that wants a gradient may not be written to.
                 made[each] = backend.writable(made[each])
             values = preparer.tensors(settled, made)
             if native is None:
@@ -104,14 +150,16 @@ class Call:
             else:
                 args, kwargs = self.signature.unbind(values, self.args, self.kwargs)
                 result = native(*args, **kwargs)
-            if mutates and (native or result is None):
-                result = values[mutates]
             flat: dict[str, Any] = {}
+            if operation.returns_mutated and (native or result is None):
+                result = values[operation.mutates[0]]
+            elif backend.has_mutable_tensors:
+                flat.update({name: made[each] for name, each in written.items()})
             flatten("out", result, backend, flat)
             constants.update({name: item for name, item in flat.items() if type(item) is Value})
             return {name: item for name, item in flat.items() if type(item) is not Value}
 
-        return function, sources, constants
+        return Prepared(function, sources, constants, written)
 
     def cotangent(self, name: str, output: Value) -> np.ndarray:
         return cotangent(output.dtype, output.shape, f"{self.key}/{name}")
@@ -148,6 +196,8 @@ class Call:
             }
         if not weights:
             return
+        if change := self.change_cotangent:
+            weights = {name: change(name, each, outputs[name].dtype) for name, each in weights.items()}
         try:
             gradients = pullback(
                 {name: self.backend.tensor(w, outputs[name].dtype) for name, w in weights.items()}

@@ -22,6 +22,7 @@ class Input:
     dtype: DType
     stored: np.ndarray
     name: str = ""
+    parameter: str = ""
 
     @property
     def values(self) -> np.ndarray:
@@ -32,8 +33,9 @@ class Input:
     def gradient_name(self) -> str:
         return f"grad.{self.name}"
 
-    def widen(self) -> None:
-        self.stored, self.dtype = self.values, widened(self.dtype)
+    def widen(self, precision: DType) -> None:
+        dtype = widened(self.dtype, precision)
+        self.stored, self.dtype = decode(self.stored, self.dtype).astype(storage_of(dtype), copy=False), dtype
 
 
 def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[str, Any], list[Input]]:
@@ -49,10 +51,10 @@ def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[
     return args, {keyword: made[keyword] for keyword in kwargs}, inputs
 
 
-def name_inputs(name: str, value: Any) -> None:
+def name_inputs(parameter: str, value: Any, place: str = "") -> None:
     """Name each input after its parameter: `x`, or `x.0` inside a list."""
     if type(value) is Input:
-        value.name = name
+        value.name, value.parameter = parameter + place, parameter
     elif type(value) in (list, tuple):
         for position, item in enumerate(value):
-            name_inputs(f"{name}.{position}", item)
+            name_inputs(parameter, item, f"{place}.{position}")

@@ -46,7 +46,7 @@ class Metrics:
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """Where `|a - b|` exceeds `atol + rtol * |b|`."""
+    """Where `|a - b|` exceeds `atol + rtol * |b|`. An element's scale, if larger, takes the place of `|b|`."""
 
     count: int
     index: int
@@ -102,7 +102,7 @@ def _blocks(a: Stored, b: Stored) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield x, y
 
 
-def _same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
     first, second = np.ascontiguousarray(a), np.ascontiguousarray(b)
     if a.nbytes < 1 << 14:
         return first.tobytes() == second.tobytes()
@@ -173,7 +173,7 @@ def _scratch(length: int, dtype: np.dtype) -> np.ndarray:
 
 def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     """Compare two tensors of the same shape."""
-    if a.dtype is b.dtype and _same_bits(a.array, b.array):
+    if a.dtype is b.dtype and same_bits(a.array, b.array):
         return Metrics(identical=True, all_nan=_all_nan(a))
     totals, size, work = Totals(), a.array.size, _work_type(a.dtype, b.dtype)
     scratch = _scratch(min(size, _BLOCK[min(work.itemsize, 8)]), work)
@@ -191,24 +191,31 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     return totals.metrics(all_nan=not totals.misplaced and _all_nan(a))
 
 
-def excess_by_block(a: Stored, b: Stored, rtol: float) -> Iterator[np.ndarray]:
-    """`|a - b| - rtol * |b|` for each element. It is infinite where a NaN or an infinity is misplaced."""
+def excess_by_block(a: Stored, b: Stored, scale: Stored | None, rtol: float) -> Iterator[np.ndarray]:
+    """`|a - b| - rtol * max(|b|, scale)` for each element. It is infinite where a NaN or an infinity is misplaced."""
+    start = 0
     for x, y in _blocks(a, b):
         with np.errstate(all="ignore"):
-            apart, _, size_of_b, misplaced = _differences(x, y)
-            excess = np.where(misplaced, math.inf, apart - rtol * size_of_b)
+            apart, _, size, misplaced = _differences(x, y)
+            if scale is not None:
+                size = np.maximum(size, scale.array.reshape(-1)[start : start + x.size])
+            excess = np.where(misplaced, math.inf, apart - rtol * size)
+        start += x.size
         yield excess
 
 
-def locate(a: Stored, b: Stored, rtol: float, atol: float) -> Location:
+def locate(a: Stored, b: Stored, rtol: float, atol: float, scale: Stored | None = None) -> Location:
     """Count and place the elements that are too far apart. Where there is none, give the farthest."""
     size = a.array.size
     bins = np.zeros(min(BINS, size), np.int64)
     start, index, worst = 0, 0, -math.inf
-    for excess in excess_by_block(a, b, rtol):
+    for excess in excess_by_block(a, b, scale, rtol):
         bins += np.bincount((np.flatnonzero(excess > atol) + start) * bins.size // size, minlength=bins.size)
         if excess.max() > worst:
             index, worst = start + int(excess.argmax()), float(excess.max())
         start += excess.size
-    first, second = (decode(side.array.reshape(-1)[index : index + 1], side.dtype).item() for side in (a, b))
-    return Location(int(bins.sum()), index, first, second, tuple(bins.tolist()))
+    return Location(int(bins.sum()), index, element(a, index), element(b, index), tuple(bins.tolist()))
+
+
+def element(stored: Stored, index: int) -> bool | int | float | complex:
+    return decode(stored.array.reshape(-1)[index : index + 1], stored.dtype).item()

@@ -6,20 +6,25 @@ import re
 from dataclasses import dataclass
 
 from framework_workers.execute.metrics import Location, Metrics
+from framework_workers.execute.weighing import Weighed
 from framework_workers.spec import DType
 from framework_workers.spec.labels import Label
+from framework_workers.spec.tensors import Element
 
 
 class Probe(Label):
-    """A way to run a case. `probes.py` has the function of each."""
+    """A way to run a case. `probes/` has the function of each."""
 
     PLAIN = "plain"
     AGAIN = "again"
     UNVIEWED = "unviewed"
     WIDE = "wide"
-    CONDITIONING = "conditioning"
+    SCALES = "scales"
+    EXACTNESS = "exactness"
+    TIES = "ties"
     ENVELOPE = "envelope"
-    POOLED = "pooled"
+    SAMPLES = "samples"
+    OVERWRITING = "overwriting"
     SLOPES = "slopes"
     TIMED = "timed"
 
@@ -27,6 +32,8 @@ class Probe(Label):
 class TensorKind(Label):
     OUTPUT = "output"
     GRADIENT = "gradient"
+    INPUT = "input"
+    """An input that the call changed, as it was afterwards."""
 
 
 class Compare(Label):
@@ -62,6 +69,8 @@ class Output:
     compare: Compare
     stored_as: DType
     """The dtype of the bytes. A view may keep more precision than `dtype` has."""
+    undeclared: bool = False
+    """For an input: nothing says that the op may change it."""
     offset: int = -1
     """Where the bytes lie in the arena, or -1 while they are still on the device."""
     key: int = -1
@@ -102,6 +111,11 @@ class Failure:
     """A traceback, or the end of what the worker printed."""
     is_deliberate: bool = False
     """Whether the exception is of a type with which frameworks decline a bad argument."""
+    had_room: bool = False
+    """After running out of memory: whether a generous allocation still succeeded."""
+
+    def quotes(self, word: str) -> bool:
+        return bool(word and re.search(rf"(?<![\w`]){re.escape(word)}(?![\w`])", self.message))
 
     @property
     def gist(self) -> str:
@@ -115,19 +129,22 @@ class InputSize:
     """The largest finite magnitude in any float input."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sensitivity:
-    """Of one result, over all its elements."""
+class Exact(Label):
+    """Why a result leaves no room for rounding."""
 
-    gain: float
-    """How far a relative change of 1 in the inputs would move it."""
-    noise: float
-    """Its rounding noise in float64."""
+    COPIED = "copied"
+    WHOLE = "whole"
 
 
 @dataclass(frozen=True, slots=True)
-class Conditioning:
-    by_name: dict[str, Sensitivity]
+class Exactness:
+    by_name: dict[str, Exact]
+
+
+@dataclass(frozen=True, slots=True)
+class Overwritten:
+    names: tuple[str, ...]
+    """The results of a call that a second call changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +153,8 @@ class Slopes:
 
     one_sided: tuple[complex, ...]
     """From the left and from the right. Empty where the op's view changes what the gradient means."""
+    resolution: float = 0.0
+    """The least slope that rounding lets them see."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,13 +178,13 @@ class Export:
 class Comparison:
     """What a worker found on the GPU, and what it cost beyond reading both tensors in place."""
 
-    found: Metrics | Location
+    found: Metrics | Location | Weighed | Element
     realigned: bool
     copied_on_import: bool
     unfused_because: str
 
 
-Figures = InputSize | Conditioning | Slopes | Times | Export | Comparison
+Figures = InputSize | Exactness | Overwritten | Slopes | Times | Export | Comparison
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,6 +197,8 @@ class Reply:
     cotangent_digest: int | None = None
     figures: Figures | None = None
     """What was measured, for a request that asks for more than tensors."""
+    watched_inputs: bool = False
+    """False for a framework whose tensors cannot change."""
     end: int = 0
     """The arena's first free byte."""
     must_restart: bool = False

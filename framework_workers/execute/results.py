@@ -24,6 +24,7 @@ class Value:
     stored_as: DType
     compare: Compare = Compare.VALUE
     kind: TensorKind = TensorKind.OUTPUT
+    undeclared: bool = False
 
     @classmethod
     def of_tensor(cls, tensor: Any, backend: Backend) -> Value:

@@ -60,7 +60,7 @@ def _yardsticks() -> dict[str, Callable[[], Any]]:
 
 def timed(call: Call, shortest: float, attempt: int) -> Results:
     """The best time of the forward call, and of each yardstick. An op under `shortest` gets only a few calls."""
-    function, sources, _ = call.prepare()
+    function, sources, _, _ = call.prepare()
     tensors = call.leaves(sources, [])
     run = call.backend.repeatable(function)
     best, yardsticks, calls = math.inf, {}, 0

@@ -11,16 +11,26 @@ from typing import Any
 
 from framework_workers.execute import replies
 from framework_workers.execute.metrics import Location, Metrics
+from framework_workers.execute.weighing import Budget
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
 from framework_workers.spec.labels import Label
-from framework_workers.spec.operation import Mapping, Operation
+from framework_workers.spec.operation import Cancellation, Mapping, Operation
 from framework_workers.spec.signature import Parameter
 from framework_workers.spec.tensors import NO_STATS
 
 _LENGTH = struct.Struct("<I")
 _RECORDS = {
     cls.__name__: cls
-    for cls in (Location, Mapping, Metrics, Operation, Parameter, *vars(replies).values())
+    for cls in (
+        Budget,
+        Cancellation,
+        Location,
+        Mapping,
+        Metrics,
+        Operation,
+        Parameter,
+        *vars(replies).values(),
+    )
     if isinstance(cls, type) and is_dataclass(cls) and cls is not DType
 }
 _LABELS = {cls.__name__: cls for cls in Label.__subclasses__()}

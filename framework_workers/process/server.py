@@ -28,6 +28,9 @@ from framework_workers.spec import Device
 from framework_workers.transport.arena import Arena
 from framework_workers.transport.cuda_driver import OUT_OF_MEMORY, CudaError, Driver
 
+_ROOM = 1 << 30
+"""Bytes. A small case that runs out of memory while this much is free has asked for an absurd amount."""
+
 
 class Server:
     """Answers requests in order. A request is an action and its arguments, and `_ACTION` answers it."""
@@ -67,7 +70,20 @@ class Server:
                 reply = Reply(failure=reply.failure, must_restart=True)
             elif self.on_device and action == "run":
                 self._answer("give_back", {})  # At once, since the other side may still be running.
+            if reply.failure and reply.failure.kind is FailureKind.MEMORY and not reply.must_restart:
+                reply = replace(reply, failure=replace(reply.failure, had_room=self._has_room()))
             self.channel.send(reply)
+
+    def _has_room(self) -> bool:
+        try:
+            if self.on_device:
+                self.on_device.driver.free(self.on_device.driver.allocate(_ROOM))
+            else:
+                with unfilled_memory():
+                    np.empty(_ROOM, np.uint8)
+        except (MemoryError, CudaError):
+            return False
+        return True
 
     def _is_healthy(self) -> bool:
         return self.backend.is_healthy() and (self.on_device is None or self.on_device.is_healthy())
@@ -105,6 +121,8 @@ class Server:
         op, args, kwargs, key = call
         with unfilled_memory():
             prepared = Call(self.callees[op], args, kwargs, key)
+        if self.on_device and self.backend.supports_gpu_compare:
+            prepared.largest_on_host = copy_up_to
         results = PROBES[probe](prepared, **options)
         if results.failure and not self._is_healthy():
             return Reply(failure=results.failure)  # The outputs can no longer be read.
@@ -114,10 +132,20 @@ class Server:
             self._published(name, value, space, copy_up_to) for name, value in results.values.items()
         )
         digests = results.input_digest, results.cotangent_digest
-        return Reply(outputs, results.failure, *digests, results.figures, space.end)
+        return Reply(
+            outputs, results.failure, *digests, results.figures, self.backend.has_mutable_tensors, space.end
+        )
 
     def _published(self, name: str, value: Value, arena: Arena, copy_up_to: int) -> Output:
-        described = name, value.kind, value.dtype, value.shape, value.compare, value.stored_as
+        described = (
+            name,
+            value.kind,
+            value.dtype,
+            value.shape,
+            value.compare,
+            value.stored_as,
+            value.undeclared,
+        )
         if not value.has_data:
             return Output(*described)
         count = math.prod(value.shape)
@@ -134,8 +162,8 @@ class Server:
     def _export(self, key: int) -> Reply:
         return Reply(figures=self._device.export(key))
 
-    def _compare(self, how: str, operands: list[Any], limits: list[float]) -> Reply:
-        return Reply(figures=self._device.compare(how, operands, limits))
+    def _compare(self, how: str, operands: list[Any], arguments: list[Any]) -> Reply:
+        return Reply(figures=self._device.compare(how, operands, arguments))
 
     def _fetch(self, output: Output, arena: int, offset: int) -> Reply:
         space = self.arenas[arena]

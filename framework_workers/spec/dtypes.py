@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,6 +37,11 @@ class DType:
     def eps(self) -> float:
         """The gap between 1 and the next value."""
         return 2.0**-self.mantissa_bits
+
+    @property
+    def roundoff(self) -> float:
+        """The largest relative error of rounding a number to this type."""
+        return self.eps / 2
 
     @property
     def smallest_normal(self) -> float:
@@ -97,9 +103,21 @@ DTYPES: dict[str, DType] = {
 }
 
 
-def widened(dtype: DType) -> DType:
-    """The double-precision type of the same kind. Integers and booleans stay as they are."""
-    return {"float": FLOAT64, "complex": COMPLEX128}.get(dtype.kind, dtype)
+def widened(dtype: DType, precision: DType = FLOAT64) -> DType:
+    """The type of the same kind with at least that precision, which is float32's or float64's.
+
+    Integers and booleans stay as they are.
+    """
+    if not dtype.inexact or dtype.mantissa_bits >= precision.mantissa_bits:
+        return dtype
+    return COMPLEX128 if dtype.kind == "complex" else precision
+
+
+def coarsest(dtypes: Iterable[DType]) -> DType:
+    """The float or complex type with the fewest digits, or float64 if there is none."""
+    return min(
+        (each for each in dtypes if each.inexact), key=lambda each: each.mantissa_bits, default=FLOAT64
+    )
 
 
 def part_of(dtype: DType) -> DType:

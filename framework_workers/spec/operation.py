@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,12 +37,28 @@ class Mapping:
 
 
 @dataclass(frozen=True, slots=True)
+class Cancellation:
+    """Where an op's usual formula subtracts near-equal terms, so that a result is only as exact as they are."""
+
+    tensor: str | None = None
+    """The result's name. None for every result, with terms as large as the inputs, up to 1."""
+    above: float = -math.inf
+    below: float = math.inf
+    """These two bound the first input `x`."""
+    power: int = 0
+    """The terms are as large as `|x| ** power`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Operation:
     name: str
     mapping: Mapping
     parameters: tuple[Parameter, ...] | None = None
     """None for a native call that the catalog does not describe."""
-    mutates: str | None = None
+    mutates: tuple[str, ...] = ()
+    returns_mutated: bool = False
+    """Whether the one mutated parameter is the result of a native call, or of one that returns None."""
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     constant_outputs: tuple[str, ...] = ()
+    cancels: tuple[Cancellation, ...] = ()

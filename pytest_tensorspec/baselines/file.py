@@ -18,7 +18,7 @@ from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.runtime.environments import has_gpu
 
 BASELINE_VERSION = 1
-_HEADER = ("label", "time", "commit", "notes", "versions")
+_HEADER = ("label", "time", "commit", "notes", "versions", "rule")
 
 
 class BaselineError(TensorspecError):
@@ -32,6 +32,12 @@ class Baseline:
     """By `ID[TARGET]`."""
     files: dict[str, str] = field(default_factory=dict)
     """Each entry's case file. It serves only to tell when the case is gone."""
+
+    @property
+    def rule(self) -> int:
+        """The oldest version of the built-in rule under which an entry passed."""
+        rule = self.header.get("rule")
+        return rule if type(rule) is int else 1
 
 
 def host_label() -> str:

@@ -14,6 +14,7 @@ from pytest_tensorspec.baselines.changes import SHORTEST, Tracked
 from pytest_tensorspec.baselines.file import Baseline, host_label, write_baseline
 from pytest_tensorspec.cases.shipped import shipped_suites
 from pytest_tensorspec.cases.sources import all_entries, open_source
+from pytest_tensorspec.judge.tolerances import RULE_VERSION
 from pytest_tensorspec.judge.verdicts import Outcome
 
 
@@ -80,6 +81,10 @@ class Refresh:
                 gone.append(key)
         return gone
 
+    def _keeps_old_passes(self) -> bool:
+        kept = self.new.entries.keys() - self.recorded
+        return any(self.new.entries[key].outcome is Outcome.PASSED for key in kept)
+
     def write(self, path: Path, notes: str | None, *, whole_run: bool) -> Written:
         failing = sorted(self.old.entries.keys() - self.new.entries.keys())
         gone = sorted(self._gone()) if whole_run else []
@@ -91,6 +96,7 @@ class Refresh:
             "commit": _commit(self.root),
             "notes": self.old.header.get("notes", "") if notes is None else notes,
             "versions": self.versions,
+            "rule": self.old.rule if self._keeps_old_passes() else RULE_VERSION,
         }
         write_baseline(self.new, path)
         timed = sum(self.new.entries[key].timing is not None for key in self.recorded)

@@ -82,7 +82,10 @@ class Catalog:
         in_paddle = name in paddle_operations()
         if name in self._entries:
             entry = self._entries[name]
-            return build_op(name, entry.table, entry.where, in_paddle=in_paddle, inplace=entry.inplace)
+            built_in = bool(entry.origin.family)
+            return build_op(
+                name, entry.table, entry.where, built_in=built_in, in_paddle=in_paddle, inplace=entry.inplace
+            )
         if in_paddle:
             return Op(name, mappings={"paddle": paddle_call(name)})
         framework, dot, _ = name.partition(".")

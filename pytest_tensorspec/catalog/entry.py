@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
+from framework_workers.ops import lookup
+from framework_workers.spec import DTYPES, DType
+from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import leaves
-from framework_workers.spec.operation import Mapping, MappingKind, Operation
+from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.catalog.signatures import parse_parameters
@@ -21,12 +24,14 @@ ENTRY_KEYS: dict[str, Types] = {
     "method": bool,
     "inplace": bool,
     "also": list,
-    "mutates": str,
+    "mutates": (str, list),
+    "dtypes": list,
     "gradient": bool,
     "constant_outputs": list,
     "elementwise": bool,
-    "cancels": bool,
-    "ties": bool,
+    "cancels": (bool, list),
+    "exact": bool,
+    "ties": bool,  # Catalogs may still say it. Ties are found by probing.
     "rounds_early": bool,
     "view": _NAME_OR_TABLE,
     "domain": dict,
@@ -39,6 +44,12 @@ ENTRY_KEYS: dict[str, Types] = {
     "adapter": _NAME_OR_TABLE,
     "formula": _NAME_OR_TABLE,
     "unsupported": str,
+}
+_CANCELLATION_KEYS: dict[str, Types] = {
+    "tensor": str,
+    "above": (int, float),
+    "below": (int, float),
+    "power": int,
 }
 _UNMAPPED = Mapping(MappingKind.UNSUPPORTED, "")
 _MAPPING_KINDS = ("call", "adapter", "formula", "unsupported")
@@ -54,11 +65,11 @@ class Traits:
     """How an op's arithmetic behaves, which decides how closely two right results must agree."""
 
     elementwise: bool = False
-    """Each result element comes from one element of each input, so it is judged by its own size."""
-    cancels: bool = False
-    """The usual formula subtracts near-equal terms, so a tiny result is exact only to the rounding of 1."""
-    ties: bool = False
-    """The op selects among its inputs, so equal inputs may share a gradient in several right ways."""
+    """Each result element comes from one element of each input, so no terms are added up."""
+    cancels: tuple[Cancellation, ...] = ()
+    exact: bool | None = None
+    """Whether it may only move data or give whole numbers, so that a result must be looked at for that.
+    None, for a user's op that does not say, is taken for yes."""
     rounds_early: bool = False
     """With inputs of several precisions, the op computes in the coarsest before it promotes."""
 
@@ -72,7 +83,11 @@ class Op:
     """None for a native call that the catalog does not describe."""
     mappings: dict[str, Mapping] = field(default_factory=dict)
     """By the name of a target or a framework. The key `*` is for every other one."""
-    mutates: str | None = None
+    built_in: bool = False
+    mutates: tuple[str, ...] = ()
+    returns_mutated: bool = False
+    dtypes: tuple[DType, ...] = ()
+    """Those that its kernels take. Empty where the entry does not say."""
     gradient: bool = True
     constant_outputs: tuple[str, ...] = ()
     traits: Traits = Traits()
@@ -91,6 +106,19 @@ class Op:
                 return self.mappings[key]
         return _UNMAPPED
 
+    def runs_users_code(self, target: str, framework: str) -> bool:
+        """Whether the mapping is neither a framework's own function nor an adapter or formula of ours."""
+        mapping = self.mapping(target, framework)
+        if self.built_in or mapping.kind in (MappingKind.NATIVE, MappingKind.UNSUPPORTED):
+            return False
+        if mapping.kind is MappingKind.CALL:
+            return mapping.name.partition(".")[0] not in ("paddle", "torch", "jax")
+        home = lookup.FORMULAS if mapping.kind is MappingKind.FORMULA else lookup.adapters_of(framework)
+        return not lookup.locate(home, mapping.name).module.startswith("framework_workers.")
+
+    def takes(self, dtype: DType) -> bool:
+        return not self.dtypes or dtype in self.dtypes
+
     def why_unmapped(self, target: str, framework: str) -> str | None:
         mapping = self.mapping(target, framework)
         if mapping is _UNMAPPED:
@@ -106,9 +134,11 @@ class Op:
                 self.mapping(target, framework),
                 parameters,
                 self.mutates,
+                self.returns_mutated,
                 self.view,
                 self.view_options,
                 self.constant_outputs,
+                self.traits.cancels,
             )
         return self._operations[target, framework]
 
@@ -121,7 +151,9 @@ def paddle_call(name: str) -> Mapping:
     return Mapping(MappingKind.NATIVE, ".".join(["paddle", *parts]))
 
 
-def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, inplace: bool) -> Op:
+def build_op(
+    name: str, entry: dict[str, Any], where: str, *, built_in: bool, in_paddle: bool, inplace: bool
+) -> Op:
     if "params" not in entry:
         raise ConfigError(f"{where} needs params")
     try:
@@ -133,18 +165,27 @@ def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, i
         mappings.setdefault("paddle", paddle_call(name))
     view = entry.get("view")
     options = {"name": view} if not isinstance(view, dict) else dict(view)
+    mutates = next(iter(signature.parameters)) if inplace else entry.get("mutates", [])
     op = Op(
         name,
         signature,
         mappings,
-        mutates=next(iter(signature.parameters)) if inplace else entry.get("mutates"),
+        built_in=built_in,
+        mutates=strings(mutates, f"{where}: mutates"),
+        returns_mutated=isinstance(mutates, str),
+        dtypes=_dtypes(entry, where),
         constant_outputs=strings(entry.get("constant_outputs", []), f"{where}: constant_outputs"),
         view=options.pop("name", None),
         view_options=options,
         undefined=tuple(read_undefined(each, f"{where}: undefined") for each in entry.get("undefined", ())),
         choices=_choices(entry.get("choices", {}), where),
         gradient=entry.get("gradient", True),
-        traits=Traits(**{each.name: entry[each.name] for each in fields(Traits) if each.name in entry}),
+        traits=Traits(
+            elementwise=entry.get("elementwise", False),
+            cancels=_cancellations(entry.get("cancels", False), f"{where}: cancels"),
+            exact=entry.get("exact", False if built_in else None),
+            rounds_early=entry.get("rounds_early", False),
+        ),
         domain=entry.get("domain", {}),
     )
     _check_parameter_names(op, signature, where)
@@ -153,12 +194,30 @@ def build_op(name: str, entry: dict[str, Any], where: str, *, in_paddle: bool, i
 
 def _check_parameter_names(op: Op, signature: Signature, where: str) -> None:
     """Every parameter that the entry's other keys name must be in its signature."""
-    named = [*op.domain, *op.choices, *filter(None, [op.mutates])]
+    named = [*op.domain, *op.choices, *op.mutates]
     named += [name for rule in op.undefined for name in (*rule.of, rule.other) if name]
     for mapping in op.mappings.values():
         named += [*(mapping.args or ()), *mapping.rename, *mapping.without, *mapping.ignore]
     if missing := [each for each in named if each not in signature.parameters]:
         raise ConfigError(f"{where} names {missing[0]!r}, which is not among its params")
+
+
+def _dtypes(entry: dict[str, Any], where: str) -> tuple[DType, ...]:
+    names = strings(entry.get("dtypes", []), f"{where}: dtypes")
+    if "dtypes" in entry and not names:
+        raise ConfigError(f"{where}: dtypes is an empty list; leave it out to allow every dtype")
+    if strangers := [name for name in names if name not in DTYPES]:
+        raise ConfigError(f"{where}: dtypes: {unknown('dtype', strangers[0], DTYPES)}")
+    return tuple(DTYPES[name] for name in names)
+
+
+def _cancellations(stated: bool | list[Any], where: str) -> tuple[Cancellation, ...]:
+    if isinstance(stated, bool):
+        return (Cancellation(),) if stated else ()
+    for table in stated:
+        if "tensor" not in check_table(table, _CANCELLATION_KEYS, where):
+            raise ConfigError(f'{where}: each table needs a tensor, as in {{ tensor = "grad.x", above = 0 }}')
+    return tuple(Cancellation(**table) for table in stated)
 
 
 def _choices(table: dict[str, Any], where: str) -> dict[str, list[Any]]:

@@ -65,8 +65,10 @@ def _grids(space: Space, rng: Random) -> Iterator[Point]:
     if len({spec.dtype for spec in tensors}) > 1 or tensors[0].dtype.kind not in ("float", "int"):
         return
     own_dtype = tensors[0].dtype
-    for dtype in dict.fromkeys([own_dtype, *(DTYPES[name] for name in _GRID_DTYPES)]):
-        if space.start.has_float_option and dtype.kind != own_dtype.kind:
+    for dtype in dict.fromkeys([own_dtype, *(space.op.dtypes or map(DTYPES.__getitem__, _GRID_DTYPES))]):
+        if dtype.kind != own_dtype.kind and (
+            space.start.has_float_option or dtype.kind not in ("float", "int")
+        ):
             continue
         specials = [value for group in special_values(dtype) for value in group]
         rows = list(itertools.product(specials, repeat=len(tensors)))

@@ -38,12 +38,13 @@ class Trials:
     def __init__(self, runner: Runner, job: Job, space: Space) -> None:
         self.runner, self.job, self.space = runner, job, space
         self._pair = replace(job.sides, arbiter=None)
+        targets, op = job.sides.by_side, space.op
         self._mapped_sides = frozenset(
             side
-            for side, target in job.sides.by_side.items()
-            if space.op.mapping(target.name, target.framework).kind
-            in (MappingKind.ADAPTER, MappingKind.FORMULA)
+            for side, target in targets.items()
+            if op.mapping(target.name, target.framework).kind in (MappingKind.ADAPTER, MappingKind.FORMULA)
         )
+        self._tests_users_kernel = op.runs_users_code(job.sides.target.name, job.sides.target.framework)
         self.explaining: dict[Difference, None] = {}
         """The known differences that explained a failure, in order."""
 
@@ -78,10 +79,9 @@ class Trials:
     def _variant(self, point: Point) -> Variant:
         start = self.space.start
         return Variant(
-            point.tensors,
-            self.space.op.traits,
             other_dtypes=[spec.dtype for spec in point.tensors] != [spec.dtype for spec in start.tensors],
             other_shapes=[spec.shape for spec in point.tensors] != [spec.shape for spec in start.tensors],
             other_options=point.options != start.options,
             mapped_sides=self._mapped_sides,
+            tests_users_kernel=self._tests_users_kernel,
         )

@@ -135,7 +135,7 @@ def _other_dtype(space: Space, point: Point, rng: Random) -> Point:
         return point
     dtypes = [point.tensors[at].dtype for at in data]
     old = next((dtype for dtype in dtypes if dtype.inexact), dtypes[0])
-    new = DTYPES[rng.choice(_OTHER_DTYPES[old.kind])]
+    new = rng.choice(space.op.dtypes) if space.op.dtypes else DTYPES[rng.choice(_OTHER_DTYPES[old.kind])]
     changing = [at for at in data if point.tensors[at].dtype is old]
     kind_may_change = not point.has_float_option and all(space.slots[at].free for at in changing)
     if new.kind != old.kind and not kind_may_change:

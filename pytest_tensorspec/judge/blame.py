@@ -12,13 +12,17 @@ from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.problems import ChangedInput
 from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.tensors import judge_tensors
-from pytest_tensorspec.judge.tolerances import tolerance_of, underflow_of
+from pytest_tensorspec.judge.tolerances import tolerance_of
 from pytest_tensorspec.judge.verdicts import Evidence, Seen, TensorVerdict, Verdict
 
 _MARGIN = 8
 """A witness must be this many times nearer to one side than the sides are to each other."""
+_FLOAT64_MARGIN = 4
+"""The same for the float64 rerun, which in half precision the right side may be a whole rounding from."""
+_ALIKE = 0.01
 _EXP_OVERFLOWS = math.log(FLOAT64.highest)
 """Beyond this, the float64 rerun may overflow just as the case did."""
 
@@ -26,12 +30,15 @@ _EXP_OVERFLOWS = math.log(FLOAT64.highest)
 def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdict:
     """The verdict with its evidence, and its culprit if the evidence agrees on one."""
     tensor = verdict.first_failed
+    if isinstance(tensor.problem, ChangedInput):
+        sides = tensor.problem.sides
+        return replace(verdict, culprit=sides[0] if len(sides) == 1 else None)
     a, b = pair = [
         next((o for o in run.reply(side).outputs if o.name == tensor.name), None) for side in COMPARED
     ]
     measured = []
     if a and b and tensor.location and a.dtype.inexact and Compare.ABSENT not in (a.compare, b.compare):
-        measured.append(_by_float64(run, tensor, a, b))
+        measured.append(_by_float64(run, tensor, a))
         if a.is_gradient:
             measured.append(_by_finite_differences(run, tensor))
     votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []
@@ -55,26 +62,28 @@ def _odd_one_out(agreeing: list[bool]) -> Side | None:
     return COMPARED[agreeing.index(False)] if sum(agreeing) == 1 else None
 
 
-def _agrees(run: CaseRun, output: Output, witness: Output, tensor: TensorVerdict) -> bool:
-    assert tensor.metrics is not None
-    dtype = tensor.output.dtype
-    tolerance = tolerance_of(dtype)
-    metrics = run.measure(output, witness, tolerance.rtol)
-    limit = tolerance.far * metrics.peak + underflow_of(dtype)
-    if not tensor.metrics.misplaced:
-        limit = min(limit, tensor.metrics.max_abs / _MARGIN)
-    return not metrics.misplaced and metrics.excess <= limit
+def _is_near(first: complex, second: complex, gap: float) -> bool:
+    """Beside a NaN or an infinity there is no gap to go by, and finite values need only be alike."""
+    if not (cmath.isfinite(first) and cmath.isfinite(second)):
+        return repr(complex(first)) == repr(complex(second))
+    limit = gap / _FLOAT64_MARGIN if math.isfinite(gap) else _ALIKE * max(abs(first), abs(second)) + 1e-30
+    return abs(first - second) <= limit
 
 
-def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output, b: Output) -> Evidence:
+def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output) -> Evidence:
+    """It looks at the worst element alone, since a small element's error is lost in figures for a whole tensor."""
+    assert tensor.location is not None
     if a.dtype.mantissa_bits == FLOAT64.mantissa_bits:
         return Evidence(Seen.ALREADY_FLOAT64)
-    wide_target, wide_reference = (result_of(run, side, a, Probe.WIDE) for side in COMPARED)
-    if wide_target is None or wide_reference is None:
+    reruns = [result_of(run, side, a, Probe.WIDE) for side in COMPARED]
+    if not all(each and each.stored_as.mantissa_bits > a.dtype.mantissa_bits for each in reruns):
         return Evidence(Seen.NO_FLOAT64_RERUN)
-    if not _agrees(run, wide_target, wide_reference, tensor):
+    worst = tensor.location
+    gap = abs(worst.a - worst.b)
+    of_target, truth = (run.element(each, worst.index) for each in reruns if each)
+    if not _is_near(of_target, truth, gap):
         return Evidence(Seen.DIFFERS_IN_FLOAT64, tensor=tensor.name)
-    accused = _odd_one_out([_agrees(run, output, wide_reference, tensor) for output in (a, b)])
+    accused = _odd_one_out([_is_near(value, truth, gap) for value in (worst.a, worst.b)])
     return Evidence(Seen.AGREES_IN_FLOAT64, accused, tensor.name)
 
 
@@ -82,14 +91,16 @@ def _by_finite_differences(run: CaseRun, tensor: TensorVerdict) -> Evidence:
     assert tensor.location is not None
     worst = tensor.location
     replies = [run.reply(side, Probe.SLOPES, name=tensor.name, index=worst.index) for side in COMPARED]
-    found = [reply.figures.one_sided for reply in replies if isinstance(reply.figures, Slopes)]
-    if not all(found):
+    found = [reply.figures for reply in replies if isinstance(reply.figures, Slopes)]
+    if not all(each.one_sided for each in found):
         return Evidence(Seen.SEVERAL_RIGHT_ANSWERS)
-    slopes = [slope for one_sided in found for slope in one_sided]
+    slopes = [slope for each in found for slope in each.one_sided]
     if not slopes or not all(map(cmath.isfinite, slopes)):
         return Evidence(Seen.NO_FINITE_SLOPE)
     slope = sum(slopes) / len(slopes)
     gap = abs(worst.a - worst.b)
+    if gap / _MARGIN < max(each.resolution for each in found):
+        return Evidence(Seen.BELOW_RESOLUTION)
     share = max(tolerance_of(tensor.output.dtype).far, 1e-2)
     limit = min(gap / _MARGIN if math.isfinite(gap) else math.inf, share * abs(slope) + 1e-4)
     # The mean of the two one-sided slopes is far more exact than either, but only away from a kink.

@@ -1,152 +1,185 @@
-"""The built-in rule for one float or complex result. Each step is tried only if those before it fail."""
+"""The built-in rule for one float or complex result. docs/verdict.md tells it in words."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
-import numpy as np
-
-from framework_workers.execute.metrics import Metrics
-from framework_workers.execute.replies import Compare, Conditioning, InputSize, Output, Probe
+from framework_workers.execute.replies import Exact, Exactness, InputSize, Output, Probe
+from framework_workers.execute.weighing import Weighed
 from framework_workers.spec import DType
-from framework_workers.spec.dtypes import FLOAT64
-from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
+from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest
+from pytest_tensorspec.config.sides import REFERENCE, TARGET
+from pytest_tensorspec.judge import kinks, tolerances
 from pytest_tensorspec.judge.criteria import Criteria
-from pytest_tensorspec.judge.problems import BeyondTolerance, Float64Errors, Misplaced
+from pytest_tensorspec.judge.problems import Figure, Misplaced, NotExact, OverBudget, Problem, ReferenceFarOff
 from pytest_tensorspec.judge.runs import CaseRun, result_of
-from pytest_tensorspec.judge.tolerances import tolerance_of, underflow_of
+from pytest_tensorspec.judge.tolerances import CLOSE, budget_for, tolerance_of, worst_limit
 from pytest_tensorspec.judge.verdicts import Doubt, Step, TensorVerdict
 
-_ULPS = 8.0
-"""An op composed of a few others in its own precision, as JAX's gelu is, rounds that often."""
-_JUMP = 0.02
-"""The share of its size by which a gradient must change for that to count as a kink."""
+_TERMS_OF_FINISHED_ARRAYS = 1 << 14
+"""Nothing is known of how they were computed."""
+_GROWTH = {Figure.BIAS: (1.5, 1.5), Figure.MEAN: (2, 4), Figure.STRETCH_BIAS: (1.5, 4), Figure.WORST: (3, 4)}
+"""A limit grows to so many times the reference's own figure, up to so many times itself."""
 
 
-def _coarsest_precision(a: Output, b: Output, criteria: Criteria, outputs: list[Output]) -> DType:
+def _precision(a: Output, b: Output, criteria: Criteria, outputs: list[Output]) -> DType:
+    """The coarsest dtype that the result has passed through."""
     passed_through = [each.dtype for each in (a, b, *(outputs if a.is_gradient else ()))]
     passed_through += [spec.dtype for spec in criteria.inputs if criteria.traits.rounds_early]
-    floats = [dtype for dtype in (*passed_through, criteria.mixed) if dtype and dtype.inexact]
-    return min(floats, key=lambda dtype: dtype.mantissa_bits)
+    return coarsest([*passed_through, criteria.mixed or FLOAT64])
 
 
-def _accumulated_terms(a: Output, criteria: Criteria, outputs: list[Output]) -> int:
-    shapes = [each.shape for each in (*criteria.inputs, *outputs) if criteria.inputs]
+def _terms(a: Output, criteria: Criteria, outputs: list[Output]) -> int:
+    """At most about how many terms were added into one element, as far as shapes tell."""
+    is_summed = a.is_gradient and any(each.shape != a.shape for each in outputs)  # Of a broadcast input.
+    if criteria.traits.elementwise and not is_summed:
+        return 1
+    if criteria.op is None:
+        return _TERMS_OF_FINISHED_ARRAYS
+    shapes = [each.shape for each in (*criteria.inputs, *outputs)]
     longest = max((max(shape, default=1) for shape in shapes), default=1)
     return max(longest, max(map(math.prod, shapes), default=1) // max(math.prod(a.shape), 1))
 
 
 class BuiltinRule:
+    """Each step costs more than the one before, and is tried only if that fails.
+
+    No step passes what a later one would fail: a budget only grows as the reference is probed further.
+    """
+
     def __init__(self, run: CaseRun, a: Output, b: Output, criteria: Criteria, outputs: list[Output]) -> None:
-        self.run, self.a, self.b, self.traits = run, a, b, criteria.traits
-        self.precision = _coarsest_precision(a, b, criteria, outputs)
-        is_summed = a.is_gradient and any(each.shape != a.shape for each in outputs)  # Of a broadcast input.
-        self.elementwise = self.traits.elementwise and not is_summed
-        self.terms = 1 if self.elementwise else _accumulated_terms(a, criteria, outputs)
-        self.tolerance = tolerance_of(self.precision)
-        # An elementwise result is held to each element's own size, so a large one hides no other's error.
-        self.rtol = self.tolerance.rtol + self.tolerance.atol * self.elementwise
-        self.metrics = run.measure(a, b, self.rtol)
-        self.atol = self._plain(self.metrics)
-        self.in_float64: Float64Errors | None = None
-
-    def _scale(self, metrics: Metrics) -> float:
-        return min(metrics.peak, 1.0) if self.elementwise else metrics.peak
-
-    def _plain(self, metrics: Metrics) -> float:
-        return self.tolerance.atol * self._scale(metrics) + underflow_of(self.precision)
-
-    def _passed(self, step: Step, doubt: Doubt | None = None) -> TensorVerdict:
-        return TensorVerdict(self.a, step, self.metrics, doubt=doubt)
+        self.run, self.a, self.b, self.criteria = run, a, b, criteria
+        self.precision = _precision(a, b, criteria, outputs)
+        self.budget = budget_for(self.precision, _terms(a, criteria, outputs))
+        self.metrics = run.measure(a, b, CLOSE * self.budget.unit)
+        self.scale: Output | None = None
 
     def judge(self) -> TensorVerdict:
         metrics = self.metrics
-        if not metrics.misplaced:
-            if metrics.excess <= self.atol:
+        if metrics.identical:
+            return TensorVerdict(self.a, Step.DEFAULT, metrics)
+        if metrics.misplaced:
+            return self._failed(Misplaced())
+        if metrics.max_abs and (inexact := self._as_exact()):
+            return inexact
+        if metrics.excess <= CLOSE * self.budget.floor:
+            return self._passed(Step.DEFAULT)
+        return self._by_budget()
+
+    def _as_exact(self) -> TensorVerdict | None:
+        """A failure, where the result is one that admits no difference at all."""
+        stated = self.criteria.traits.exact
+        if stated is False or self.criteria.mixed:
+            return None
+        found = self.run.reply(REFERENCE, Probe.EXACTNESS).figures
+        why = found.by_name.get(self.a.name) if isinstance(found, Exactness) else None
+        if why is None:
+            return None
+        worst = self.run.locate(self.a, self.b, 0.0, 0.0)
+        is_flushed = self.metrics.max_abs < self.precision.smallest_normal and 0 in (worst.a, worst.b)
+        if is_flushed and self.precision.min_exponent <= FLOAT32.min_exponent:  # As XLA does to subnormals.
+            return None
+        # tanh(20) is a whole number too, and 0.99999994 is a right answer for it.
+        if why is Exact.WHOLE and not stated and worst.a != round(worst.a.real):
+            return None
+        return TensorVerdict(self.a, Step.EXACT, self.metrics, NotExact(why), worst)
+
+    def _by_budget(self) -> TensorVerdict:
+        is_half = self.precision.mantissa_bits < FLOAT32.mantissa_bits
+        problem = None
+        for thorough in (True,) if is_half else (False, True):
+            self.scale = self._scale(thorough=thorough, directions=0 if is_half else self._directions())
+            problem = self._over_budget(self.run.weigh(self.a, self.b, self.budget, self.scale))
+            if problem is None:
                 return self._passed(Step.DEFAULT)
-            if verdict := self._by_float64() or (self.a.is_gradient and self._by_subgradient()):
-                return verdict
-        location = self.run.locate(self.a, self.b, self.rtol, self.atol)
-        problem = Misplaced() if metrics.misplaced else BeyondTolerance(self.atol, self.rtol, self.in_float64)
-        return TensorVerdict(self.a, Step.DEFAULT, metrics, problem, location)
+        truth = None if self.precision is FLOAT64 else result_of(self.run, REFERENCE, self.b, Probe.WIDE)
+        if truth is not None and (problem := self._against_float64(truth)) is None:
+            return self._passed(Step.FLOAT64_RERUN)
+        assert problem is not None
+        if self.a.is_gradient:
+            step = kinks.excuse(self.run, self.a, self.b, self.scale, self.budget, self._is_within_budget)
+            if step is not None:
+                return TensorVerdict(self.a, step, self.metrics)
+        return self._failed(problem)
 
-    def _by_float64(self) -> TensorVerdict | None:
-        """Hold both sides against the reference's float64 rerun, within what rounding can explain."""
-        tolerance, eps = self.tolerance, self.precision.eps
-        wide = result_of(self.run, REFERENCE, self.b, Probe.WIDE)
-        errors = [self.metrics, Metrics()]
-        if wide is not None and wide.compare is Compare.VALUE:
-            errors = [self.run.measure(side, wide, self.rtol) for side in (self.a, self.b)]
-        error, own = (each.excess for each in errors)
-        sized = max(errors, key=lambda each: each.peak)
-        scale = self._scale(sized)
-        far = tolerance.far * scale
-        explained = max(self._plain(sized), min(eps * max(_ULPS, math.sqrt(self.terms)) * scale, far))
-        residue = 0.0
-        if wide is not None:
-            # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
-            inputs = self.run.reply(REFERENCE, Probe.WIDE).figures
-            residue = tolerance.k * eps * min(inputs.peak if isinstance(inputs, InputSize) else 0.0, 1.0)
-            vanishes = sized.peak == 0 or (own > far and sized.peak <= 1e-3 * residue)
-            if self.traits.cancels or (vanishes and not self.elementwise):
-                explained = max(explained, residue / 4)
-        # A reference that is far from its own rerun is the suspect, and widens nothing.
-        budget = max(explained, min(tolerance.k * own, far)) if own <= far else explained
-        if max(error, own) <= budget:
-            return self._passed(Step.FLOAT64_RERUN if wide else Step.DEFAULT)
-        if wide is None:
-            return None
-        if not self.elementwise:
-            budget = max(budget, self._conditioning(max(error, own), tiny=sized.peak <= residue))
-        if max(error, own) <= budget:
-            return self._passed(
-                Step.CONDITIONING, Doubt.ILL_CONDITIONED if budget > tolerance.blind * scale else None
-            )
-        self.in_float64 = Float64Errors(error, own, budget)
+    def _directions(self) -> int:
+        """The more elements, the likelier that one of them hardly moves in a few directions by chance."""
+        most = max(math.prod(each.shape) for each in self.run.reply(REFERENCE).outputs)
+        return 1 if most <= 64 else 2 if most <= 1 << 14 else 3
+
+    def _scale(self, *, thorough: bool, directions: int) -> Output | None:
+        mixed, elementwise = self.criteria.mixed is not None, self.criteria.traits.elementwise
+        options = {"directions": directions, "thorough": thorough, "mixed": mixed, "elementwise": elementwise}
+        return result_of(self.run, REFERENCE, self.b, Probe.SCALES, **options)
+
+    def _is_within_budget(self, found: Weighed) -> bool:
+        return self._over_budget(found) is None
+
+    def _over_budget(self, found: Weighed, of_reference: Weighed | None = None) -> OverBudget | None:
+        limits = {
+            Figure.BIAS: tolerances.BIAS,
+            Figure.MEAN: tolerances.MEAN,
+            Figure.STRETCH_BIAS: max(
+                tolerances.STRETCH_BIAS, tolerances.STRETCH_BIAS_PER_ERROR * found.calm_error
+            ),
+            Figure.WORST: worst_limit(found, is_gradient=self.a.is_gradient),
+        }
+        for figure, limit in limits.items():
+            if of_reference:
+                times_reference, times_limit = _GROWTH[figure]
+                limit = min(max(limit, times_reference * _figure(of_reference, figure)), times_limit * limit)
+            if not _figure(found, figure) <= limit:
+                shown = found.slope if figure is Figure.BIAS else _figure(found, figure)
+                return OverBudget(figure, shown, limit, self.budget.unit, against_float64=bool(of_reference))
         return None
 
-    def _conditioning(self, needed: float, *, tiny: bool) -> float:
-        """The error that the problem itself causes. Both sides must see it, or it is one side's algorithm."""
-        eps, k = self.precision.eps, self.tolerance.k
-        accumulation = math.sqrt(self.terms) if eps < 1e-4 else 0.0  # Halves are summed in float32.
-
-        def seen_by(side: Side, otherwise: float) -> float:
-            figures = self.run.reply(side, Probe.CONDITIONING).figures
-            found = figures.by_name.get(self.a.name) if isinstance(figures, Conditioning) else None
-            if found is None:
-                return otherwise
-            return eps * max(max(k, accumulation) * found.gain, k * found.noise / FLOAT64.eps)
-
-        allowance = seen_by(REFERENCE, 0.0)
-        # A tiny reference may be pure noise where the target has an exact zero.
-        return allowance if tiny or allowance < needed else min(allowance, seen_by(TARGET, allowance))
-
-    def _by_subgradient(self) -> TensorVerdict | None:
-        if self.traits.ties:
-            first, second = (result_of(self.run, side, self.a, Probe.POOLED) for side in COMPARED)
-            if first is None or second is None:
-                return None
-            pooled = self.run.measure(first, second, self.rtol)
-            agree = not pooled.misplaced and pooled.excess <= max(self.atol, self._plain(pooled))
-            return self._passed(Step.TIES_POOLED) if agree else None
-        # Both sides must see the kink, or it is a fault in one side's backward pass.
-        if self._at_kinks(REFERENCE) and self._at_kinks(TARGET) is not False:
-            return self._passed(Step.SUBGRADIENT)
-        return None
-
-    def _at_kinks(self, side: Side) -> bool | None:
-        """Whether the gradients differ only within that side's jumps. None where it cannot tell."""
-        bounds = {each.name: each for each in self.run.reply(side, Probe.ENVELOPE, name=self.a.name).outputs}
-        if not bounds or bounds["low"].shape[1:] != self.a.shape:
-            return None
-        low, high = (self.run.values(bounds[name]) for name in ("low", "high"))
-        a, b = (
-            np.stack([(v := self.run.values(each)).real, v.imag]).astype(float) for each in (self.a, self.b)
+    def _against_float64(self, truth: Output) -> Problem | None:
+        """Hold the target against the reference's rerun, and allow it errors like the reference's own."""
+        run, budget = self.run, self.budget
+        of_reference = run.weigh(self.b, truth, budget, self.scale)
+        error, size = of_reference.largest_outlier, run.measure(self.b, truth, 0.0)
+        inputs = run.reply(REFERENCE, Probe.WIDE).figures
+        # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
+        residue = (
+            tolerances.WORST * budget.unit * min(inputs.peak, 1.0) if isinstance(inputs, InputSize) else 0.0
         )
-        with np.errstate(all="ignore"):
-            slack = self.atol + self.rtol * np.abs(b)
-            # Only a jump is a kink. Across a steep but smooth stretch the envelope is wide as well.
-            valid = high - low > _JUMP * np.maximum(np.abs(low), np.abs(high))
-            if side is REFERENCE:
-                valid &= (np.minimum(a, b) >= low - slack) & (np.maximum(a, b) <= high + slack)
-            return bool(np.all(valid | ~(np.abs(a - b) > slack)))
+        far = max(tolerance_of(self.precision).far * size.peak, residue)
+        is_far = size.max_abs > far and (
+            error > far or of_reference.mean > _GROWTH[Figure.MEAN][1] * tolerances.MEAN
+        )
+        if is_far or (of_reference.bias > _GROWTH[Figure.BIAS][1] * tolerances.BIAS and not error):
+            return ReferenceFarOff(size.max_abs)
+        if error:  # The reference's formula cancels, so the target may be off by as much in any element.
+            budget = replace(budget, floor=budget.floor + error)
+            of_reference = run.weigh(self.b, truth, budget, self.scale)
+        if run.measure(self.a, truth, 0.0).misplaced:
+            return self._over_budget(run.weigh(self.a, self.b, budget, self.scale))
+        return self._over_budget(run.weigh(self.a, truth, budget, self.scale), of_reference)
+
+    def _passed(self, step: Step) -> TensorVerdict:
+        metrics = self.metrics
+        is_blind = (
+            metrics.max_abs > tolerance_of(self.precision).blind * metrics.peak + CLOSE * self.budget.floor
+        )
+        verdict = TensorVerdict(self.a, step, metrics, doubt=Doubt.ILL_CONDITIONED if is_blind else None)
+        if self.run.independent(TARGET, REFERENCE):
+            return verdict
+        return replace(verdict, zero_signs=int(self.run.weigh(self.a, self.b, self.budget).zero_signs))
+
+    def _failed(self, problem: Problem) -> TensorVerdict:
+        """The elements that are listed as differing are those that decide, or else all that are not close."""
+        is_worst = (
+            isinstance(problem, OverBudget) and problem.figure is Figure.WORST and not problem.against_float64
+        )
+        units = (
+            problem.limit if is_worst else tolerances.MOST_WORST if isinstance(problem, Misplaced) else CLOSE
+        )
+        location = self.run.locate(
+            self.a, self.b, units * self.budget.unit, units * self.budget.floor, self.scale
+        )
+        return TensorVerdict(self.a, Step.DEFAULT, self.metrics, problem, location)
+
+
+def _figure(found: Weighed, figure: Figure) -> float:
+    return getattr(found, figure.name.lower())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import cmath
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from framework_workers.spec import DTYPES, DType, TensorSpec
@@ -12,6 +12,7 @@ from framework_workers.spec.operation import MappingKind
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op, Traits
 from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.config.thresholds import Rule
 
@@ -25,6 +26,8 @@ class Criteria:
     rules: Sequence[Rule] = ()
     traits: Traits = field(default_factory=Traits)
     inputs: Sequence[TensorSpec] = ()
+    op: Op | None = None
+    """None for finished arrays, which have nothing to do with each other."""
     mixed: DType | None = None
     """The low precision of a side that runs in mixed precision."""
     shared_formula: bool = False
@@ -33,8 +36,8 @@ class Criteria:
     """Whether the case chose its inputs by value, so that NaN everywhere is an answer and no accident."""
     repeat: bool = False
     """Whether the target must give the same bits a second time."""
-    one_call: bool = True
-    """False for tensors that have nothing to do with each other."""
+    native_sides: Collection[Side] = ()
+    """Those that call the framework's own function, with no mapping between."""
 
     @property
     def finite_inputs(self) -> bool:
@@ -44,18 +47,20 @@ class Criteria:
         )
 
 
-def criteria_for(case: Case, op: Op, targets: Collection[Target], settings: Settings) -> Criteria:
+def criteria_for(case: Case, op: Op, targets: Mapping[Side, Target], settings: Settings) -> Criteria:
     inputs = case.tensors
-    mappings = [op.mapping(target.name, target.framework).kind for target in targets]
+    mappings = {side: op.mapping(target.name, target.framework).kind for side, target in targets.items()}
     return Criteria(
         prefix=f"{op.name}/",
         rules=settings.rules,
         traits=op.traits,
         inputs=inputs,
-        mixed=next((DTYPES[target.amp] for target in targets if target.amp), None),
-        shared_formula=mappings.count(MappingKind.FORMULA) > 1,
+        mixed=next((DTYPES[target.amp] for target in targets.values() if target.amp), None),
+        shared_formula=sum(kind is MappingKind.FORMULA for kind in mappings.values()) > 1,
         asks_for_nan=not inputs or any(map(_is_chosen_by_value, leaves((case.args, case.kwargs)))),
         repeat=settings.repeat,
+        op=op,
+        native_sides=[side for side, kind in mappings.items() if kind is MappingKind.NATIVE],
     )
 
 

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
-from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply, Stage
+from framework_workers.execute.replies import (
+    Failure,
+    FailureKind,
+    Output,
+    Overwritten,
+    Probe,
+    Reply,
+    Stage,
+    TensorKind,
+)
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE, NoRule, make_rule
 from pytest_tensorspec.judge.blame import blame_error, blame_mismatch
 from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.effects import judge_effects
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.verdicts import Cause, Doubt, Outcome, RanOpByOp, TensorVerdict, Verdict
@@ -26,6 +37,8 @@ _OF_A_FAILURE = {
 """Where the sides fail differently, the first here decides."""
 _FATAL = (FailureKind.CRASH, FailureKind.TIMEOUT)
 _CANNOT_RUN = (FailureKind.NO_MAPPING, FailureKind.NO_KERNEL)
+_TINY = 4 << 20
+"""Bytes of inputs and results together, for which no kernel needs a gigabyte."""
 
 
 def judge_case(run: CaseRun, criteria: Criteria) -> Verdict:
@@ -61,37 +74,56 @@ def _judge_once(run: CaseRun, criteria: Criteria) -> Verdict:
     failures = {side: reply.failure for side, reply in replies.items() if reply.failure}
     # A backward pass that fails leaves the outputs to compare, unless it kills the worker or spoils the device.
     if any(failure.kind in _FATAL or not replies[side].outputs for side, failure in failures.items()):
-        return _of_failures(run, failures)
+        return _of_failures(run, failures, criteria)
+    effects = judge_effects(run, replies, criteria)
     if REFERENCE not in replies:
-        return _of_failures(run, failures) if failures else Verdict(Outcome.PASSED, Cause.NO_REFERENCE)
+        if failures or not effects:
+            return (
+                _of_failures(run, failures, criteria)
+                if failures
+                else Verdict(Outcome.PASSED, Cause.NO_REFERENCE)
+            )
+        return blame_mismatch(run, of_tensors(effects, criteria), criteria)
     ours, theirs = replies[TARGET], replies[REFERENCE]
     if ours.input_digest != theirs.input_digest:
         return Verdict(Outcome.ERROR, Cause.DIFFERENT_INPUTS)
     try:
-        tensors = judge_tensors(run, *_comparable(ours, theirs), criteria)
+        tensors = [*judge_tensors(run, *_comparable(ours, theirs), criteria), *effects]
     except NoRule as error:
         return Verdict(Outcome.INVALID, Cause.NO_THRESHOLD_RULE, message=str(error))
     verdict = of_tensors(tensors, criteria)
     if verdict.outcome is Outcome.MISMATCH:
         return blame_mismatch(run, verdict, criteria)
     if failures:
-        return replace(_of_failures(run, failures), tensors=tuple(tensors))
+        unjudged = {each.name: Doubt.NO_BACKWARD_IN_REFERENCE for each in ours.outputs if each.is_gradient}
+        return replace(_of_failures(run, failures, criteria), tensors=tuple(tensors), unjudged=unjudged)
     if ours.cotangent_digest != theirs.cotangent_digest and not criteria.mixed:
         return Verdict(Outcome.ERROR, Cause.DIFFERENT_COTANGENTS)
-    return verdict
+    unjudged = _unjudged_gradients(verdict, ours)
+    return replace(verdict, unjudged=unjudged) if unjudged else verdict
 
 
 def _comparable(ours: Reply, theirs: Reply) -> list[list[Output]]:
     """Gradients count only where both backward passes ended, and began from the same cotangents."""
+    results = [
+        [each for each in reply.outputs if each.kind is not TensorKind.INPUT] for reply in (ours, theirs)
+    ]
     same_cotangents = ours.cotangent_digest == theirs.cotangent_digest
     if not same_cotangents:  # They are still the same numbers if only the outputs' precisions differ.
-        our_shapes, their_shapes = ([each.shape for each in reply.outputs] for reply in (ours, theirs))
-        our_dtypes, their_dtypes = ([each.dtype for each in reply.outputs] for reply in (ours, theirs))
+        our_shapes, their_shapes = ([each.shape for each in side] for side in results)
+        our_dtypes, their_dtypes = ([each.dtype for each in side] for side in results)
         same_cotangents = our_shapes == their_shapes and our_dtypes != their_dtypes
-    with_gradients = same_cotangents and not (ours.failure or theirs.failure)
-    return [
-        [each for each in reply.outputs if with_gradients or not each.is_gradient] for reply in (ours, theirs)
-    ]
+    if same_cotangents and not (ours.failure or theirs.failure):
+        return results
+    return [[each for each in side if not each.is_gradient] for side in results]
+
+
+def _unjudged_gradients(verdict: Verdict, ours: Reply) -> dict[str, Doubt]:
+    doubts = {tensor.name: tensor.doubt for tensor in verdict.tensors}
+    unjudged = {
+        each.name: doubts.get(each.name, Doubt.NO_GRADIENT) for each in ours.outputs if each.is_gradient
+    }
+    return {name: doubt for name, doubt in unjudged.items() if doubt}
 
 
 def of_tensors(tensors: list[TensorVerdict], criteria: Criteria) -> Verdict:
@@ -102,8 +134,10 @@ def of_tensors(tensors: list[TensorVerdict], criteria: Criteria) -> Verdict:
         return Verdict(Outcome.INCONCLUSIVE, Cause.NOTHING_TO_COMPARE)
     if not criteria.asks_for_nan:
         tensors = [replace(t, doubt=Doubt.ALL_NAN) if t.metrics and t.metrics.all_nan else t for t in tensors]
-    outputs = [tensor for tensor in tensors if not tensor.output.is_gradient]
-    if all(tensor.doubt for tensor in outputs or tensors):
+    doubts = [tensor.doubt for tensor in tensors if not tensor.output.is_gradient] or [
+        t.doubt for t in tensors
+    ]
+    if all(doubts) or Doubt.SMALL_SAMPLE in doubts:
         return Verdict(Outcome.INCONCLUSIVE, Cause.UNINFORMATIVE, tuple(tensors))
     return Verdict(Outcome.PASSED, tensors=tuple(tensors))
 
@@ -114,13 +148,16 @@ def _gravity(failure: Failure) -> tuple[int, bool]:
     return list(_OF_A_FAILURE).index(kind), failure.stage is not Stage.FORWARD
 
 
-def _of_failures(run: CaseRun, failures: dict[Side, Failure]) -> Verdict:
+def _of_failures(run: CaseRun, failures: dict[Side, Failure], criteria: Criteria) -> Verdict:
     side = min(failures, key=lambda each: _gravity(failures[each]))
     failure, other = failures[side], failures.get(side.other)
     outcome, cause = _OF_A_FAILURE[failure.kind]
     verdict = Verdict(outcome, cause, failures=failures, side=side)
     if failure.kind in _FATAL:
         return verdict if other and other.kind is failure.kind else replace(verdict, culprit=side)
+    reference_ran = side is TARGET and REFERENCE in run.sides and not other
+    if reference_ran and (cause := _cannot_be_excused(run, failure, criteria)):
+        return replace(verdict, outcome=Outcome.ERROR, cause=cause, culprit=TARGET)
     if failure.kind is not FailureKind.ERROR:
         return verdict
     if other and other.stage is failure.stage:
@@ -128,14 +165,28 @@ def _of_failures(run: CaseRun, failures: dict[Side, Failure]) -> Verdict:
     return blame_error(run, verdict, side)
 
 
+def _cannot_be_excused(run: CaseRun, failure: Failure, criteria: Criteria) -> Cause | None:
+    """For a target that could not run what the reference ran: why that is no reason to skip the case."""
+    if failure.kind in _CANNOT_RUN and failure.stage is Stage.BACKWARD:
+        return Cause.NO_BACKWARD
+    if failure.kind is FailureKind.MEMORY and failure.had_room:
+        tensors = (*criteria.inputs, *run.reply(REFERENCE).outputs)
+        if sum(math.prod(each.shape) * each.dtype.itemsize for each in tensors) <= _TINY:
+            return Cause.ABSURD_ALLOCATION
+    return None
+
+
 def _judge_repeat(run: CaseRun) -> Verdict | None:
-    """A mismatch, where the target's second run does not give the bits of its first."""
+    """A mismatch, where the target's second run does not give the bits of its first, or overwrites them."""
     first, second = run.reply(TARGET), run.reply(TARGET, Probe.AGAIN)
     if second.failure and not first.failure:
-        return _of_failures(run, {TARGET: second.failure})
+        return _of_failures(run, {TARGET: second.failure}, Criteria())
     tensors = judge_tensors(
         run, first.outputs, second.outputs, Criteria(rules=[make_rule(".*", BITWISE.text)])
     )
-    if all(tensor.passed for tensor in tensors):
-        return None
-    return Verdict(Outcome.MISMATCH, Cause.NOT_REPEATABLE, tuple(tensors), culprit=TARGET)
+    if not all(tensor.passed for tensor in tensors):
+        return Verdict(Outcome.MISMATCH, Cause.NOT_REPEATABLE, tuple(tensors), culprit=TARGET)
+    overwritten = run.reply(TARGET, Probe.OVERWRITING).figures
+    if isinstance(overwritten, Overwritten) and overwritten.names:
+        return Verdict(Outcome.MISMATCH, Cause.OVERWRITES, culprit=TARGET, subjects=overwritten.names)
+    return None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
+from framework_workers.execute.replies import Exact
 from framework_workers.spec import DType
 from pytest_tensorspec.config.sides import Side
 
@@ -43,19 +45,49 @@ class FailsPredicate:
 
 
 @dataclass(frozen=True, slots=True)
-class Float64Errors:
-    """How far each side is from the reference's float64 rerun."""
+class NotExact:
+    why: Exact
 
-    target: float
-    reference: float
-    explained: float
+
+class Figure(Enum):
+    """Those by which the built-in rule judges, from the widest fault to the narrowest."""
+
+    BIAS = auto()
+    MEAN = auto()
+    STRETCH_BIAS = auto()
+    WORST = auto()
 
 
 @dataclass(frozen=True, slots=True)
-class BeyondTolerance:
-    atol: float
-    rtol: float
-    in_float64: Float64Errors | None
+class OverBudget:
+    """`found` and `limit` are in units, each of which is a relative error of `unit`."""
+
+    figure: Figure
+    found: float
+    limit: float
+    unit: float
+    against_float64: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReferenceFarOff:
+    """The reference is further from its own float64 rerun than rounding explains."""
+
+    error: float
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedInput:
+    """An input that the op should leave alone."""
+
+    sides: tuple[Side, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class UpdatedAlone:
+    """An input that the op changes, and that only one side did change."""
+
+    side: Side
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +104,10 @@ Problem = (
     | OtherDType
     | Misplaced
     | FailsPredicate
-    | BeyondTolerance
+    | NotExact
+    | OverBudget
+    | ReferenceFarOff
     | OtherDistribution
+    | ChangedInput
+    | UpdatedAlone
 )

@@ -9,6 +9,8 @@ import numpy as np
 
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.replies import Output, Probe, Reply
+from framework_workers.execute.weighing import Budget, Weighed
+from framework_workers.spec.tensors import Element
 from pytest_tensorspec.config.sides import Side
 
 
@@ -26,7 +28,15 @@ class CaseRun(Protocol):
 
     def measure(self, a: Output, b: Output, rtol: float) -> Metrics: ...
 
-    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location: ...
+    def weigh(self, a: Output, b: Output, budget: Budget, scale: Output | None = None) -> Weighed: ...
+
+    def locate(
+        self, a: Output, b: Output, rtol: float, atol: float, scale: Output | None = None
+    ) -> Location: ...
+
+    def element(self, output: Output, index: int) -> Element:
+        """One element, in row-major order."""
+        ...
 
     def values(self, output: Output) -> np.ndarray:
         """All of a result, on the host."""
@@ -37,9 +47,11 @@ class CaseRun(Protocol):
         ...
 
 
-def result_of(run: CaseRun, side: Side, like: Output, probe: Probe = Probe.PLAIN) -> Output | None:
+def result_of(
+    run: CaseRun, side: Side, like: Output, probe: Probe = Probe.PLAIN, **options: Any
+) -> Output | None:
     """A side's result with the name and shape of `like`, if the probe gives one."""
-    for output in run.reply(side, probe).outputs:
+    for output in run.reply(side, probe, **options).outputs:
         if (output.name, output.shape) == (like.name, like.shape) and output.compare.by_element:
             return output
     return None

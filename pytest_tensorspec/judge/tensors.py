@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from framework_workers.execute.replies import Compare, Output
+from framework_workers.execute.replies import Compare, Output, TensorKind
 from pytest_tensorspec.config.sides import REFERENCE, TARGET
 from pytest_tensorspec.config.thresholds import BITWISE, Predicate, predicate_for
 from pytest_tensorspec.judge import problems
@@ -23,7 +23,7 @@ def judge_tensors(
 ) -> list[TensorVerdict]:
     """A verdict for each name. A gradient that neither side gave is left out: nothing was compared."""
     of_target, of_reference = ({output.name: output for output in outputs} for outputs in (ours, theirs))
-    outputs = [output for output in theirs if criteria.one_call and not output.is_gradient]
+    outputs = [output for output in theirs if criteria.op and output.kind is TensorKind.OUTPUT]
     verdicts = []
     for name in {**of_target, **of_reference}:
         a, b = of_target.get(name), of_reference.get(name)

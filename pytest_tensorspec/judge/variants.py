@@ -12,16 +12,11 @@ import numpy as np
 
 from framework_workers.execute.replies import Compare, FailureKind, Stage, TensorKind
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.entry import Traits
-from pytest_tensorspec.config.sides import COMPARED, REFERENCE, Side
+from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge.problems import OtherDType
 from pytest_tensorspec.judge.runs import CaseRun
-from pytest_tensorspec.judge.tolerances import underflow_of
-from pytest_tensorspec.judge.verdicts import Cause, Outcome, Seen, Step, TensorVerdict, Verdict
+from pytest_tensorspec.judge.verdicts import Cause, Outcome, Seen, TensorVerdict, Verdict
 
-_NOISE = {52: 1e-10, 23: 3e-4}
-"""By mantissa bits, the relative error that a steep function can make of rounding. For halves it is 0.25."""
-_ULPS = 1000
 _LAST_DIGITS = _SMALL = 1e-5
 
 
@@ -34,7 +29,6 @@ class Dismissal(StrEnum):
     NO_GRADIENT_FOR_DTYPE = "one side has no gradient for the dtype"
     RESULT_TYPE = "the result type for another dtype is a convention"
     NO_DERIVATIVE = "there is no derivative"
-    ROUNDING = "rounding explains it"
     NOT_ALONE = "it does not fail alone"
 
 
@@ -42,13 +36,13 @@ class Dismissal(StrEnum):
 class Variant:
     """How a call differs from the case that it was made from."""
 
-    inputs: Sequence[TensorSpec]
-    traits: Traits
     other_dtypes: bool
     other_shapes: bool
     other_options: bool
     mapped_sides: frozenset[Side]
     """Those that run an adapter or a formula."""
+    tests_users_kernel: bool
+    """Whether the target is the user's own code. What that does is never put down to a convention."""
 
 
 def has_finite_outputs(run: CaseRun) -> bool:
@@ -72,6 +66,8 @@ def dismissal(verdict: Verdict, variant: Variant, *, finite_outputs: bool) -> Di
         return _of_mismatch(verdict, variant, finite_outputs=finite_outputs)
     if verdict.outcome is not Outcome.ERROR or verdict.failure is None:
         return None
+    if verdict.side is TARGET and variant.tests_users_kernel:
+        return None
     if verdict.side in variant.mapped_sides and (variant.other_dtypes or variant.other_shapes):
         return Dismissal.MAPPING_RAISED
     changed = variant.other_dtypes or variant.other_options
@@ -82,34 +78,14 @@ def dismissal(verdict: Verdict, variant: Variant, *, finite_outputs: bool) -> Di
 
 def _of_mismatch(verdict: Verdict, variant: Variant, *, finite_outputs: bool) -> Dismissal | None:
     tensor = verdict.first_failed
-    if variant.other_dtypes and isinstance(tensor.problem, OtherDType):
+    if variant.other_dtypes and isinstance(tensor.problem, OtherDType) and not variant.tests_users_kernel:
         return Dismissal.RESULT_TYPE
     if tensor.output.is_gradient and (worst := tensor.location):
         singular = not any(map(cmath.isfinite, (worst.a, worst.b)))
         no_slope = any(each.seen in (Seen.NO_FINITE_SLOPE, Seen.KINK) for each in verdict.evidence)
         if singular or no_slope or not finite_outputs:
             return Dismissal.NO_DERIVATIVE
-    if tensor.rule is not Step.DEFAULT or not tensor.metrics or tensor.metrics.misplaced:
-        return None
-    dtype = tensor.output.dtype
-    near = _relative_gap(tensor) <= _NOISE.get(dtype.mantissa_bits, 0.25)
-    residue = max(
-        _rounding_of_inputs(variant), _ULPS * underflow_of(dtype)
-    )  # XLA flushes subnormals on the way.
-    return Dismissal.ROUNDING if near or tensor.metrics.max_abs <= residue else None
-
-
-def _rounding_of_inputs(variant: Variant) -> float:
-    """What is left where terms as large as the inputs cancel."""
-    if variant.traits.elementwise and not variant.traits.cancels:
-        return 0.0
-    sizes = (
-        max(abs(value), float(variant.traits.cancels)) * spec.dtype.eps
-        for spec in variant.inputs
-        if spec.dtype.kind == "float" and spec.dtype.mantissa_bits in _NOISE
-        for value in spec.elements or ()
-    )
-    return _ULPS * max(filter(math.isfinite, sizes), default=0.0)
+    return None
 
 
 def _relative_gap(tensor: TensorVerdict) -> float:
@@ -149,7 +125,7 @@ def symptom_of(verdict: Verdict, inputs: Sequence[TensorSpec]) -> Symptom:
     if verdict.cause is Cause.SIDE_FAILED and (failure := verdict.failure):
         return Symptom(verdict.cause, verdict.side, detail=(failure.kind, failure.stage, failure.gist))
     if verdict.cause is not Cause.RESULTS_DIFFER:
-        return Symptom(verdict.cause)
+        return Symptom(verdict.cause, verdict.side)
     tensor = verdict.first_failed
     cause, kind, dtype, worst = verdict.cause, tensor.output.kind, tensor.output.dtype, tensor.location
     if worst is None:

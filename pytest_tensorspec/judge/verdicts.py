@@ -8,7 +8,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from framework_workers.execute.metrics import Location, Metrics
-from framework_workers.execute.replies import Failure, Output
+from framework_workers.execute.replies import Failure, Output, TensorKind
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.problems import Problem
 
@@ -38,9 +38,13 @@ class Cause(StrEnum):
 
     RESULTS_DIFFER = auto()
     NOT_REPEATABLE = auto()
+    OVERWRITES = auto()
     SIDE_FAILED = auto()
     """It raised, died, hung or refused the call."""
     REJECTED_BY_ALL = auto()
+    BAD_OPTION = auto()
+    NO_BACKWARD = auto()
+    ABSURD_ALLOCATION = auto()
     NO_KERNEL = auto()
     NO_MAPPING = auto()
     OUT_OF_MEMORY = auto()
@@ -48,7 +52,7 @@ class Cause(StrEnum):
     DIFFERENT_COTANGENTS = auto()
     NOTHING_TO_COMPARE = auto()
     UNINFORMATIVE = auto()
-    """Every output has a `Doubt`."""
+    """Every output has a `Doubt`, or a sample is too small."""
     NO_THRESHOLD_RULE = auto()
     UNPARSED = auto()
     UNKNOWN_OP = auto()
@@ -65,9 +69,10 @@ class Step(StrEnum):
     SHAPE_ONLY = "shape and dtype"
     DISTRIBUTION = "distribution"
     EQUAL = "equal"
+    EXACT = "exact"
+    SIDE_EFFECT = "side effect"
     DEFAULT = "default"
     FLOAT64_RERUN = "default (float64 rerun)"
-    CONDITIONING = "default (conditioning)"
     TIES_POOLED = "default (ties pooled)"
     SUBGRADIENT = "default (subgradient)"
 
@@ -77,6 +82,9 @@ class Doubt(Enum):
 
     ALL_NAN = auto()
     ILL_CONDITIONED = auto()
+    SMALL_SAMPLE = auto()
+    NO_GRADIENT = auto()
+    NO_BACKWARD_IN_REFERENCE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +98,8 @@ class TensorVerdict:
     problem: Problem | None = None
     location: Location | None = None
     doubt: Doubt | None = None
+    zero_signs: int = 0
+    """Between two modes or builds of one framework: how many zeros have different signs."""
 
     @property
     def passed(self) -> bool:
@@ -110,6 +120,7 @@ class Seen(Enum):
     SEVERAL_RIGHT_ANSWERS = auto()
     NO_FINITE_SLOPE = auto()
     KINK = auto()
+    BELOW_RESOLUTION = auto()
     SLOPE = auto()
     ARBITER_FAILED = auto()
     ARBITER_AGREES_WITH_BOTH = auto()
@@ -171,6 +182,8 @@ class Verdict:
     outcome: Outcome
     cause: Cause | None = None
     tensors: tuple[TensorVerdict, ...] = ()
+    unjudged: Mapping[str, Doubt] = field(default_factory=dict)
+    """The gradients of which nothing was learnt, by name."""
     failures: Mapping[Side, Failure] = field(default_factory=dict)
     side: Side | None = None
     """The side that decided the outcome by raising, dying or being unable to run the case."""
@@ -178,6 +191,8 @@ class Verdict:
     evidence: tuple[Evidence, ...] = ()
     notes: tuple[Note, ...] = ()
     route: RouteTaken | None = None
+    subjects: tuple[str, ...] = ()
+    """What the cause is about: the bad option, or the results that were overwritten."""
     message: str = ""
     """For a cause that lies outside the judge, such as a line that does not parse: the error's own text."""
     known_reason: str = ""
@@ -200,4 +215,4 @@ class Verdict:
     @property
     def first_failed(self) -> TensorVerdict:
         """A wrong output spoils its gradients, so outputs come first."""
-        return min(self.failed_tensors, key=lambda tensor: tensor.output.is_gradient)
+        return min(self.failed_tensors, key=lambda tensor: tensor.output.kind is not TensorKind.OUTPUT)

@@ -12,11 +12,12 @@ import pytest
 
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.baselines.changes import Change
+from pytest_tensorspec.judge.tolerances import RULE_VERSION
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.plugin.baselines import Baselines
 from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR
 from pytest_tensorspec.plugin.session import DONE, CaseSession
-from pytest_tensorspec.report.changes import baseline_status, regression_text, written_lines
+from pytest_tensorspec.report.changes import OLDER_RULE, baseline_status, regression_text, written_lines
 from pytest_tensorspec.report.log import Log, LogError, read_results
 from pytest_tensorspec.report.page import Page
 from pytest_tensorspec.report.records import Record, record_from_json
@@ -188,6 +189,8 @@ class Reporter:
             baseline = self.baselines.baseline
             status = baseline_status(baseline, self.baselines.path, updating=self.baselines.updating)
             terminalreporter.line(status, yellow=baseline is None)
+            if baseline and baseline.rule < RULE_VERSION and not self.baselines.updating:
+                terminalreporter.line(OLDER_RULE, yellow=True)
         for line in self._written:
             terminalreporter.line(inert(line))
         for line in self._write_errors:

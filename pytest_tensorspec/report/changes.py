@@ -50,6 +50,12 @@ def baseline_status(baseline: Baseline | None, path: Path, *, updating: bool) ->
     return inert(f"baseline: {path} ({header.get('label')}, {header.get('time')}{commit})")
 
 
+OLDER_RULE = (
+    "the baseline was recorded under an older built-in rule, so a new mismatch may be an old fault that the sharper "
+    "rule now finds; look at each, then record the baseline again with --tscase-update-baseline"
+)
+
+
 def written_lines(written: Written, path: Path) -> Iterator[str]:
     yield f"wrote {path}: {written.entries} entries, {written.recorded} from this run, {written.timed} of those timed"
     for what, keys in (

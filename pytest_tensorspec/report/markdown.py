@@ -23,10 +23,12 @@ class Markdown:
         self._outcomes: Counter[tuple[str, str]] = Counter()
         self._failures: Counter[tuple[str, ...]] = Counter()
         self._examples: dict[tuple[str, ...], tuple[str, str]] = {}
+        self._unjudged = 0
         self._changes, self._findings = Changes(), Findings()
 
     def add(self, record: Record) -> None:
         self._outcomes[record.target, record.outcome] += 1
+        self._unjudged += len(record.unjudged_gradients)
         self._changes.add(record)
         self._findings.add(record)
         if record.outcome.fails:
@@ -47,6 +49,8 @@ class Markdown:
         yield from _table(
             ("target", *outcomes), ([t, *(self._outcomes[t, o] for o in outcomes)] for t in targets)
         )
+        if self._unjudged:
+            yield f"\n{self._unjudged} gradient(s) could not be judged."
         if changes.counts:
             yield f"\n### Against the baseline\n\n{changes.counted}"
             if listed := [(change, *each) for change in Change for each in changes.listed[change][:_ROWS]]:

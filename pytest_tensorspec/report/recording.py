@@ -57,6 +57,7 @@ def tensor_record(tensor: TensorVerdict, wording: Wording) -> TensorRecord:
         differing=place.count if place else None,
         worst=_worst(place, output.shape) if place else None,
         bins=place.bins if place else (),
+        zero_signs=tensor.zero_signs,
     )
 
 
@@ -106,6 +107,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         detail=failure.detail if failure else "",
         notes=tuple(wording.notes(verdict)),
         crashed_once=tuple(wording.crash(note) for note in verdict.notes if isinstance(note, CrashedOnce)),
+        unjudged_gradients=wording.unjudged(verdict),
         known=tuple(each.where for each in result.explaining),
         known_applying=tuple(each.where for each in result.applying),
         rerun=rerun_command(result, rerun_options) if verdict.outcome.fails and not result.column else "",

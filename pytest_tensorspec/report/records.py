@@ -43,6 +43,7 @@ class TensorRecord(_Data, frozen=True):
     differing: int | None = None
     worst: WorstElement | None = None
     bins: tuple[int, ...] = ()
+    zero_signs: int = 0
 
 
 class TimingRecord(_Data, frozen=True):
@@ -89,6 +90,8 @@ class Record(_Data, frozen=True):
     notes: tuple[str, ...] = ()
     crashed_once: tuple[str, ...] = ()
     """Those of the notes that tell of a crash which did not repeat."""
+    unjudged_gradients: dict[str, str] = msgspec.field(default_factory=dict)
+    """Why nothing was learnt of each."""
     known: tuple[str, ...] = ()
     known_applying: tuple[str, ...] = ()
     rerun: str = ""

@@ -25,7 +25,7 @@ class Summary:
         self.by_op: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
         self.failures: Counter[tuple[str, str, str, str]] = Counter()
         self.skips: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.with_gradients = self.duplicates = 0
+        self.with_gradients = self.duplicates = self.zero_signs = 0
         self.explaining: set[str] = set()
         self.applying: Counter[str] = Counter()
         self.routes: Counter[str] = Counter()
@@ -39,7 +39,13 @@ class Summary:
         self.findings.add(record)
         self.by_op[op][outcome] += 1
         self.duplicates += record.duplicates
-        self.with_gradients += any(tensor.kind is TensorKind.GRADIENT for tensor in record.tensors)
+        self.with_gradients += any(
+            tensor.kind is TensorKind.GRADIENT and tensor.name not in record.unjudged_gradients
+            for tensor in record.tensors
+        )
+        for why in record.unjudged_gradients.values():
+            self.skips[f"gradient(s) not judged, {why}"][op] += 1
+        self.zero_signs += any(tensor.zero_signs for tensor in record.tensors)
         self.explaining.update(record.known)
         if outcome is Outcome.PASSED or outcome.fails:
             self.applying.update(record.known_applying)
@@ -66,6 +72,8 @@ class Summary:
             yield f"{self.with_gradients} compared gradients"
         for route, count in self.routes.most_common(_NOTES):
             yield inert(f"{count} compared by the route {route}")
+        if self.zero_signs:
+            yield f"{self.zero_signs} have zeros whose signs differ; their notes in the log say where"
         if self.duplicates:
             yield f"{self.duplicates} duplicate(s) ran only once"
         if every_op or len(self.by_op) <= _ROWS:

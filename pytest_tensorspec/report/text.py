@@ -85,6 +85,8 @@ def junit_properties(record: Record) -> list[tuple[str, object]]:
     if measured := [tensor for tensor in record.tensors if tensor.rel is not None]:
         worst = max(measured, key=lambda tensor: (not tensor.passed, tensor.rel))
         properties += [("worst_tensor", worst.name), ("max_abs", worst.max_abs), ("rel", worst.rel)]
+    if record.unjudged_gradients:
+        properties.append(("unjudged_gradients", ", ".join(record.unjudged_gradients)))
     if record.baseline:
         properties.append(("baseline", record.baseline.value))
     return properties

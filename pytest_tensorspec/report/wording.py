@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import assert_never
 
-from framework_workers.execute.replies import Failure, FailureKind, Stage
+from framework_workers.execute.replies import Exact, Failure, FailureKind, Stage
 from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.variants import Sign, Symptom
@@ -24,10 +24,26 @@ _VERBS = {
 _DOUBTS = {
     Doubt.ALL_NAN: "every element is NaN on both sides, so the inputs are outside the op's domain",
     Doubt.ILL_CONDITIONED: "rounding alone could explain any result",
+    Doubt.SMALL_SAMPLE: "the sample is too small to judge its distribution, even when it is drawn again",
+    Doubt.NO_GRADIENT: "neither side gives a gradient",
+    Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
+}
+_EXACT = {
+    Exact.COPIED: "the op only moves or selects these values",
+    Exact.WHOLE: "the result is a whole number",
+}
+_FIGURES = {
+    problems.Figure.MEAN: "the mean error is",
+    problems.Figure.STRETCH_BIAS: "a stretch of neighbouring elements is biased by",
+    problems.Figure.WORST: "the worst element is off by",
 }
 _CAUSES = {
     Cause.NOT_REPEATABLE: "not repeatable",
     Cause.REJECTED_BY_ALL: "every side rejects it",
+    Cause.OVERWRITES: "overwrites its earlier result",
+    Cause.BAD_OPTION: "a bad option",
+    Cause.NO_BACKWARD: "{side} has no backward pass",
+    Cause.ABSURD_ALLOCATION: "{side} asks for an absurd amount of memory",
     Cause.NO_KERNEL: "{side} has no kernel",
     Cause.NO_MAPPING: "no mapping to {side}",
     Cause.OUT_OF_MEMORY: "out of memory",
@@ -48,6 +64,7 @@ _EVIDENCE = {
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and it singles out neither",
     Seen.SEVERAL_RIGHT_ANSWERS: "finite differences: they do not apply, as the op has several right answers",
     Seen.NO_FINITE_SLOPE: "finite differences: there is no finite slope at the worst element",
+    Seen.BELOW_RESOLUTION: "finite differences: the difference is too small for them to see",
     Seen.KINK: "finite differences: the worst element lies at a kink",
     Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and that singles out neither side",
     Seen.ARBITER_FAILED: "arbiter {arbiter}: it gave no result ({failure})",
@@ -93,11 +110,16 @@ class Wording:
                 return self._difference(verdict)
             case Cause.NOT_REPEATABLE:
                 return f"not repeatable, a second run on the same inputs differs: {self._difference(verdict)}"
-            case Cause.REJECTED_BY_ALL:
+            case Cause.OVERWRITES:
+                return f"a second call, on other inputs, overwrote {', '.join(verdict.subjects)} of the first"
+            case Cause.REJECTED_BY_ALL | Cause.BAD_OPTION:
                 failures = (
                     self._failure(side, each, each.message) for side, each in verdict.failures.items()
                 )
-                return f"every side rejects it: {'; '.join(failures)}"
+                return f"every side rejects {''.join(verdict.subjects) or 'it'}: {'; '.join(failures)}"
+            case Cause.NO_BACKWARD | Cause.ABSURD_ALLOCATION if verdict.failure:
+                failure = self._failure(verdict.side, verdict.failure, verdict.failure.message)
+                return f"{self.cause(verdict)}, where {self.name(REFERENCE)} runs: {failure}"
             case Cause.DIFFERENT_INPUTS | Cause.DIFFERENT_COTANGENTS:
                 return (
                     f"the workers generated {self.cause(verdict)}, so nothing can be compared; "
@@ -181,14 +203,19 @@ class Wording:
                 return f"not {tensor.rule}"
             case problems.OtherDistribution(gap, chance):
                 return f"the distributions differ: their CDFs are {gap:.3g} apart, and chance explains {chance:.3g}"
-            case problems.BeyondTolerance(atol, rtol, errors):
-                allowed = f"not |a - b| <= {atol:.3g} + {rtol:.3g} * |b|"
-                if errors is None:
-                    return allowed
+            case problems.NotExact(why):
+                return f"{_EXACT[why]}, so it must be exact"
+            case problems.OverBudget():
+                return _over_budget(problem)
+            case problems.ReferenceFarOff(error):
+                return f"{self.name(REFERENCE)} is off by {error:.3g} from its own float64 rerun"
+            case problems.ChangedInput(sides):
                 return (
-                    f"{allowed}; against the reference's float64 rerun the target is off by {errors.target:.3g} "
-                    f"and the reference by {errors.reference:.3g}, where rounding explains {errors.explained:.3g}"
+                    f"{' and '.join(map(self.name, sides))} changed an input that the op should leave alone "
+                    "(an entry names those that it may change under `mutates`)"
                 )
+            case problems.UpdatedAlone(side):
+                return f"{self.name(side)} changed it, and {self.name(side.other)} did not"
             case _:
                 assert_never(problem)
 
@@ -208,17 +235,35 @@ class Wording:
             yield from (
                 f"{tensor.name}: {_DOUBTS[tensor.doubt]}" for tensor in verdict.tensors if tensor.doubt
             )
+        for tensor in verdict.tensors:
+            if tensor.zero_signs:
+                yield f"{tensor.name}: {tensor.zero_signs} zero(s) have another sign than in {self.name(REFERENCE)}"
         for note in verdict.notes:
             if isinstance(note, CrashedOnce):
                 yield self.crash(note)
             else:
                 yield f"JAX ran op by op, because compiled as one function it differs: {self.reason(note.staged)}"
 
+    def unjudged(self, verdict: Verdict) -> dict[str, str]:
+        return {name: _DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
+
     def crash(self, crash: CrashedOnce) -> str:
         return (
             f"{self.name(crash.side)} {crash.ending}, but ran the case in a fresh worker, so the cause lies "
             f"outside it: memory that an earlier case corrupted (the last was {crash.previous_case}), or a kill"
         )
+
+
+def _over_budget(problem: problems.OverBudget) -> str:
+    against = " against the reference's float64 rerun" if problem.against_float64 else ""
+    if problem.figure is problems.Figure.BIAS:
+        bias, limit = (f"{100 * abs(units) * problem.unit:.2g}%" for units in (problem.found, problem.limit))
+        direction = "large" if problem.found > 0 else "small"
+        return f"it is {bias} too {direction} throughout{against}, where rounding explains {limit}"
+    return (
+        f"{_FIGURES[problem.figure]} {problem.found:.3g} units{against}, where rounding explains {problem.limit:.3g} "
+        f"(a unit is {problem.unit:.2g} of an element's scale)"
+    )
 
 
 def wording_for(target: str, reference: str) -> Wording:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.datagen.storage import is_bits, storage_of
+from framework_workers.datagen.storage import decode, is_bits, storage_of
 from framework_workers.execute.metrics import Stored
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Output, Probe, Reply, TensorKind
 from framework_workers.spec import DTYPES, TensorspecError
-from framework_workers.spec.dtypes import BOOL
+from framework_workers.spec.dtypes import BOOL, FLOAT64
 from pytest_tensorspec.catalog.entry import Traits
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import Rule
@@ -23,6 +23,7 @@ from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.host import HostMeasurements
 
 Named = Mapping[str, Stored | None]
+_NEIGHBOURS, _SAMPLED = 32, 1 << 16
 _CANNOT_RUN = Reply(failure=Failure(FailureKind.NO_MAPPING, "arrays cannot be run again"))
 
 
@@ -88,6 +89,13 @@ class ArrayRun(HostMeasurements):
         return Reply(tuple(outputs))
 
     def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
+        if probe is Probe.SCALES and (side, probe) not in self._replies:
+            floats = [each for each in self.reply(side).outputs if each.dtype.inexact]
+            scales = {
+                each.name: _usual_sizes(self.stored(each), elementwise=options["elementwise"])
+                for each in floats
+            }
+            self._replies[side, probe] = self._reply_with(scales)
         return self._replies.get((side, probe), _CANNOT_RUN)
 
     def stored(self, output: Output) -> Stored:
@@ -95,6 +103,24 @@ class ArrayRun(HostMeasurements):
 
     def independent(self, first: Side, second: Side) -> bool:
         return True
+
+
+def _usual_sizes(stored: Stored, *, elementwise: bool) -> Stored:
+    """Stands in for the scales that probing would give: the size of an element's neighbours, or of the median.
+
+    An element that is small beside them is taken to be so by cancellation. Medians leave out masked values.
+    """
+    sizes = np.abs(decode(stored.array.reshape(-1), stored.dtype)).astype(np.float64, copy=False)
+    sizes = np.nan_to_num(sizes, copy=False, posinf=0.0)
+    sample = sizes[:: sizes.size // _SAMPLED | 1]
+    usual = np.quantile(sample[sample > 0], 0.5, method="lower") if sample.any() else 0.0
+    if elementwise:
+        scales = np.full_like(sizes, min(usual, 1.0))
+    else:
+        padded = np.resize(sizes, (-(-sizes.size // _NEIGHBOURS), _NEIGHBOURS))
+        local = np.quantile(padded, 0.5, axis=1, method="lower") if sizes.size >= _NEIGHBOURS else np.zeros(1)
+        scales = np.repeat(np.maximum(local, usual), _NEIGHBOURS)[: sizes.size] * 2
+    return Stored(scales.reshape(stored.array.shape), FLOAT64)
 
 
 def compare_arrays(
@@ -107,6 +133,6 @@ def compare_arrays(
     elementwise: bool = False,
 ) -> Verdict:
     run = ArrayRun(target, reference, wide)
-    criteria = Criteria(prefix, rules, Traits(elementwise=elementwise), one_call=False)
+    criteria = Criteria(prefix, rules, Traits(elementwise=elementwise))
     tensors = judge_tensors(run, run.reply(TARGET).outputs, run.reply(REFERENCE).outputs, criteria)
     return of_tensors(tensors, criteria)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.device.metrics import can_measure
 from framework_workers.execute.metrics import Location, Metrics, Stored
 from framework_workers.execute.replies import Comparison, Export, Output, Reply
+from framework_workers.execute.weighing import Budget, Weighed
+from framework_workers.spec.tensors import Element
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.judge.outcomes import lost_on_gpu
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Route, RouteTaken, Verdict
@@ -51,19 +53,31 @@ class DeviceRun(WorkerRun):
             self.route = RouteTaken(route, reason)
 
     def measure(self, a: Output, b: Output, rtol: float) -> Metrics:
-        return self._on_device("measure", a, b, rtol) or super().measure(a, b, rtol)
+        return self._on_device("measure", [a, b], rtol) or super().measure(a, b, rtol)
 
-    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location:
-        return self._on_device("locate", a, b, rtol, atol) or super().locate(a, b, rtol, atol)
+    def weigh(self, a: Output, b: Output, budget: Budget, scale: Output | None = None) -> Weighed:
+        return self._on_device("weigh", [a, b, scale], budget) or super().weigh(a, b, budget, scale)
 
-    def _on_device(self, how: str, a: Output, b: Output, *limits: float) -> Any:
+    def locate(self, a: Output, b: Output, rtol: float, atol: float, scale: Output | None = None) -> Location:
+        return self._on_device("locate", [a, b, scale], rtol, atol) or super().locate(a, b, rtol, atol, scale)
+
+    def element(self, output: Output, index: int) -> Element:
+        if output.key < 0 or output.key in self._fetched:
+            return super().element(output, index)
+        reply = self._ask(
+            self.owner(output), "compare", how="element", operands=[(output, None)], arguments=[index]
+        )
+        return cast(Any, reply.figures).found
+
+    def _on_device(self, how: str, given: list[Output | None], *arguments: Any) -> Any:
         """What the comparing worker found, or None where the host has to measure."""
+        a, b, *_ = outputs = [each for each in given if each]
         try:
             if any("gpu" not in self.owner(each).info for each in (a, b)):
                 raise _NoIpc("the sides are on different devices")
             if self.owner(a).info["gpu"] != self.owner(b).info["gpu"]:
                 raise _NoIpc("the sides are on different GPUs")
-            if a.key < 0 or b.key < 0:  # Small tensors, Python numbers and views' results are on the host.
+            if any(each.key < 0 for each in outputs):  # Small tensors, Python numbers and views' results.
                 if self.op.view:
                     self._took(
                         Route.HOST, "the op has several right answers, and its view is computed on the host"
@@ -72,14 +86,16 @@ class DeviceRun(WorkerRun):
                     self._took(
                         Route.SMALL_COPY, f"results of up to {SMALL} elements are compared on the host"
                     )
+                elif a.key >= 0 and b.key >= 0:
+                    raise _NoIpc("the reference's backend cannot compute budgets on a GPU")
                 return None
             comparer = self._comparer(a, b)
             operands = [
-                (each, None if self.owner(each) is comparer else self._export(each)) for each in (a, b)
+                (each, None if self.owner(each) is comparer else self._export(each)) for each in outputs
             ]
             if comparer not in self._importers:
                 self._importers.append(comparer)
-            reply = self._ask(comparer, "compare", how=how, operands=operands, limits=list(limits))
+            reply = self._ask(comparer, "compare", how=how, operands=operands, arguments=list(arguments))
         except _NoIpc as reason:
             if self.settings.require_device_compare:
                 route = RouteTaken(Route.HOST, str(reason))

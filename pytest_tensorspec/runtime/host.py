@@ -7,9 +7,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from framework_workers.datagen.storage import decode
-from framework_workers.execute import metrics
+from framework_workers.execute import metrics, weighing
 from framework_workers.execute.metrics import Location, Metrics, Stored
 from framework_workers.execute.replies import Output
+from framework_workers.execute.weighing import Budget, Weighed
+from framework_workers.spec.tensors import Element
 
 
 class HostMeasurements(ABC):
@@ -19,8 +21,16 @@ class HostMeasurements(ABC):
     def measure(self, a: Output, b: Output, rtol: float) -> Metrics:
         return metrics.measure(self.stored(a), self.stored(b), rtol)
 
-    def locate(self, a: Output, b: Output, rtol: float, atol: float) -> Location:
-        return metrics.locate(self.stored(a), self.stored(b), rtol, atol)
+    def weigh(self, a: Output, b: Output, budget: Budget, scale: Output | None = None) -> Weighed:
+        return weighing.weigh(self.stored(a), self.stored(b), self.stored(scale) if scale else None, budget)
+
+    def locate(self, a: Output, b: Output, rtol: float, atol: float, scale: Output | None = None) -> Location:
+        return metrics.locate(
+            self.stored(a), self.stored(b), rtol, atol, self.stored(scale) if scale else None
+        )
+
+    def element(self, output: Output, index: int) -> Element:
+        return metrics.element(self.stored(output), index)
 
     def values(self, output: Output) -> np.ndarray:
         stored = self.stored(output)

@@ -11,6 +11,7 @@ from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import COMPARED
 from pytest_tensorspec.judge import known
 from pytest_tensorspec.judge.criteria import criteria_for
+from pytest_tensorspec.judge.options import judge_options
 from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
 from pytest_tensorspec.runtime.device_run import ComparisonFailed
@@ -59,9 +60,12 @@ class Runner:
         assert run is not None
         assert case is not None
         try:
-            verdict = judge_case(run, criteria_for(case, run.op, run.targets.values(), self.settings))
+            verdict = judge_case(run, criteria_for(case, run.op, run.targets, self.settings))
         except ComparisonFailed as failed:
             return failed.verdict
+        if verdict.failures:
+            compared = sum(side in run.sides for side in COMPARED)
+            verdict = judge_options(verdict, case, run.op, self.catalog, compared)
         crashes = run.crashes
         return replace(verdict, notes=crashes, route=run.route) if crashes or run.route else verdict
 

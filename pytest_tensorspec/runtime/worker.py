@@ -35,6 +35,8 @@ class Request:
     operation: Operation | None = None
     retry: bool = True
     """Whether it can be put to a fresh worker."""
+    runs: int = 1
+    """How many times the timeout it may take."""
     reply: Reply | None = None
     survived: Death | None = None
     """The death of the first worker that it was put to."""
@@ -129,10 +131,15 @@ class Worker:
     def _receive(self) -> None:
         request = self._pending[0]
         try:
-            reply = self.connect().receive()
+            channel, timeout = self.connect(), self.timeout * request.runs
+            if channel.socket.gettimeout() != timeout:
+                channel.socket.settimeout(timeout)
+            reply = channel.receive()
         except TimeoutError:
             failure = Failure(
-                FailureKind.TIMEOUT, f"gave no answer in {self.timeout:g} s", detail=self._end()[1]
+                FailureKind.TIMEOUT,
+                f"gave no answer in {self.timeout * request.runs:g} s",
+                detail=self._end()[1],
             )
             request.reply = Reply(failure=failure)
         except (EOFError, ValueError):

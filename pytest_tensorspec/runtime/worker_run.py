@@ -6,8 +6,9 @@ from typing import Any
 
 from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.metrics import Stored
-from framework_workers.execute.replies import Output, Probe, Reply
+from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply
 from framework_workers.process.messages import frame
+from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
@@ -16,6 +17,17 @@ from pytest_tensorspec.judge.outcomes import needs_a_reference
 from pytest_tensorspec.judge.verdicts import CrashedOnce, RouteTaken
 from pytest_tensorspec.runtime.host import HostMeasurements
 from pytest_tensorspec.runtime.worker import Request, Worker
+
+_WIDENING = (Probe.WIDE, Probe.ENVELOPE, Probe.SLOPES)
+_RUNS = {
+    Probe.SCALES: 30,
+    Probe.TIES: 16,
+    Probe.ENVELOPE: 12,
+    Probe.SLOPES: 3,
+    Probe.EXACTNESS: 3,
+    Probe.OVERWRITING: 2,
+}
+"""About how often a probe runs the op. Its timeout is that many times the case's."""
 
 
 class WorkerRun(HostMeasurements):
@@ -80,7 +92,11 @@ class WorkerRun(HostMeasurements):
         key, worker = (side, probe, *options.values()), self.workers[side]
         arena = worker.arenas[self.arena]
         if key not in self._requests:
-            self._requests[key] = self._submit(side, self._message(probe, options, arena.end))
+            if side is TARGET and probe in _WIDENING and not self.op.takes(FLOAT64):
+                return Reply(failure=Failure(FailureKind.NO_KERNEL, "its entry's dtypes leave out float64"))
+            self._requests[key] = self._submit(
+                side, self._message(probe, options, arena.end), _RUNS.get(probe, 1)
+            )
         reply = worker.wait(self._requests[key])
         arena.end = max(arena.end, reply.end)
         for output in reply.outputs:
@@ -91,10 +107,10 @@ class WorkerRun(HostMeasurements):
         where = {"arena": self.arena, "offset": offset, "copy_up_to": self.copy_up_to}
         return frame(("run", {"call": self._call, "probe": probe, "options": options, **where}))
 
-    def _submit(self, side: Side, message: bytes) -> Request:
+    def _submit(self, side: Side, message: bytes, runs: int = 1) -> Request:
         target = self.targets[side]
         operation = self.op.operation(target.name, target.framework)
-        return self.workers[side].submit(Request(message, self.case_id, operation))
+        return self.workers[side].submit(Request(message, self.case_id, operation, runs=runs))
 
     @property
     def crashes(self) -> tuple[CrashedOnce, ...]:

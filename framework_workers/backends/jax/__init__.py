@@ -15,6 +15,7 @@ import numpy as np
 from framework_workers.backends import DeviceBackend, Pullback, allowed
 from framework_workers.backends.jax import keys, native
 from framework_workers.backends.jax.namespace import JaxNamespace
+from framework_workers.backends.jax.program import Program
 from framework_workers.datagen.storage import storage_of
 from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
@@ -33,6 +34,7 @@ _CASES_PER_CACHE = 200
 
 class JaxBackend(DeviceBackend):
     supports_gpu_compare = True
+    has_mutable_tensors = False
     adapters = adapters_of("jax")
     namespace = JaxNamespace()
 
@@ -56,7 +58,8 @@ class JaxBackend(DeviceBackend):
         self.staged, self.must_stage = compiled or settings["staged"], compiled
         compiles_quickly = self.staged and not compiled and device.kind == "cpu"
         self.options = _accepted(_QUICK_COMPILE) if compiles_quickly else {}
-        self._calls = 0
+        self._calls, self._seed = 0, np.uint32(0)
+        self._program: Program | None = None
 
     def describe(self) -> dict[str, Any]:
         settings = {"tf32": False, "staged": self.staged, "compiler_options": self.options}
@@ -86,7 +89,7 @@ class JaxBackend(DeviceBackend):
         return jax.devices(device.kind)[device.device_id]
 
     def seed(self, seed: int) -> None:
-        keys.restart(seed)
+        self._seed = np.uint32(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
         return allowed(name, native.operations())
@@ -94,37 +97,27 @@ class JaxBackend(DeviceBackend):
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
     ) -> tuple[dict[str, Any], Pullback]:
-        self._calls += 1
-        if self._calls % _CASES_PER_CACHE == 0:
-            jax.clear_caches()
-        stage: Callable[[Any], Any] = functools.partial(jax.jit, compiler_options=self.options)
-        outputs = None
-        if self.staged:
-            try:
-                outputs = stage(function)(*tensors)
-            except _NEEDS_VALUES as error:
-                if self.must_stage:
-                    raise Unsupported(f"jax.jit cannot trace this call: {type(error).__name__}") from None
-        if outputs is None:
-            stage, outputs = (lambda eager: eager), function(*tensors)
-
-        def gradients(cotangents: dict[str, Any], *inputs: Any) -> list[Any]:
-            def of_wanted(*chosen: Any) -> dict[str, Any]:
-                moved = dict(zip(wanted, chosen, strict=True))
-                results = function(*(moved.get(at, tensor) for at, tensor in enumerate(inputs)))
-                return {name: results[name] for name in cotangents}
-
-            # Paddle and torch take a complex gradient to be the conjugate of JAX's.
-            _, vjp = jax.vjp(of_wanted, *(inputs[at] for at in wanted))
-            return _conjugated(list(vjp(_conjugated(cotangents))))
-
-        def pullback(cotangents: dict[str, Any]) -> list[Any]:
-            return jax.block_until_ready(stage(gradients)(cotangents, *tensors))
-
-        return jax.block_until_ready(outputs), pullback
+        # A probe runs one function many times, and must not have it compiled each time.
+        if self._program is None or (self._program.function, self._program.wanted) != (function, wanted):
+            self._calls += 1
+            if self._calls % _CASES_PER_CACHE == 0:
+                jax.clear_caches()
+            self._program = Program(function, wanted, self.options if self.staged else None)
+        program, seed = self._program, self._seed
+        try:
+            outputs = program.outputs(seed, tensors)
+        except _NEEDS_VALUES as error:
+            if self.must_stage:
+                raise Unsupported(f"jax.jit cannot trace this call: {type(error).__name__}") from None
+            if not program.is_staged:
+                raise
+            program = self._program = Program(function, wanted, None)
+            outputs = program.outputs(seed, tensors)
+        return outputs, functools.partial(program.gradients, seed, tensors)
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         """Never staged: code that was compiled without optimisation says nothing about speed."""
+        keys.restart(self._seed)
         run = jax.jit(function) if self.must_stage else function
         return lambda *tensors: jax.block_until_ready(run(*tensors))
 
@@ -185,7 +178,3 @@ def _accepted(options: dict[str, Any]) -> dict[str, Any]:
             jax.jit(lambda x: x, compiler_options={name: value}).lower(np.float32(0)).compile()
             accepted[name] = value
     return accepted
-
-
-def _conjugated(nest: Any) -> Any:
-    return jax.tree.map(lambda leaf: jax.lax.conj(leaf) if jnp.iscomplexobj(leaf) else leaf, nest)

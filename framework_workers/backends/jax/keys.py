@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 
-_seed = 0
+_seed: Any = 0
 
 
-def restart(seed: int) -> None:
+def restart(seed: Any) -> None:
     global _seed
     _seed = seed
 

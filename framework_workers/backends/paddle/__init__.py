@@ -160,6 +160,9 @@ class PaddleBackend(DeviceBackend):
     def contiguous(self, tensor: Any) -> Any:
         return tensor.detach().contiguous() if tensor.place.is_gpu_place() == self.on_gpu else None
 
+    def detached(self, tensor: Any) -> Any:
+        return tensor.detach()
+
     def pointer(self, tensor: Any) -> int:
         return tensor.data_ptr()
 
@@ -211,6 +214,7 @@ def _use_full_precision() -> dict[str, bool | str]:
     return shortcuts
 
 
+@functools.lru_cache(maxsize=1)  # A probe runs one function many times.
 def _to_static(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
     """Trace `function` into one program. Our plumbing is kept from Paddle's rewriting of source."""
     inner = paddle.jit.not_to_static(function)

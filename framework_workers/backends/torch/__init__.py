@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import re
 from collections.abc import Callable
@@ -150,6 +151,9 @@ class TorchBackend(DeviceBackend):
             else None
         )
 
+    def detached(self, tensor: Any) -> Any:
+        return tensor.detach()
+
     def pointer(self, tensor: Any) -> int:
         return tensor.data_ptr()
 
@@ -187,6 +191,7 @@ class TorchBackend(DeviceBackend):
         return True
 
 
+@functools.lru_cache(maxsize=1)  # A probe runs one function many times.
 def _compiled(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
     torch.compiler.reset()  # Past its limit of recompilations, Dynamo would quietly run the code eagerly.
     return torch.compile(function, dynamic=False)

@@ -1,4 +1,4 @@
-"""Cuts two tensors on the GPU into chunks that a compiled kernel can take, and runs it on each.
+"""Cuts tensors on the GPU into chunks that a compiled kernel can take, and runs it on each.
 
 A compiler makes one kernel for each length, and XLA and Inductor want aligned pointers. So chunks have one
 of three lengths, and whatever does not fit is copied into a scratch buffer first: the last stretch of a
@@ -60,39 +60,42 @@ class ChunkRunner:
         """Why the framework runs the kernels op by op, once that is known."""
         self.copied_on_import = False
         """Set when the framework copies memory that it was only asked to read."""
-        self._fused: dict[tuple[Kernel, DType, DType, int], Callable[..., Any]] = {}
+        self._fused: dict[tuple[Kernel, tuple[DType, ...], int], Callable[..., Any]] = {}
         self._scratch: dict[int, tuple[int, int]] = {}
         """The pointer and size of the buffer for each operand."""
 
-    def run(self, kernel: Kernel, a: Span, b: Span, scalars: Sequence[Any]) -> list[list[np.ndarray]]:
-        """The kernel's results for each chunk in order, on the host."""
+    def run(self, kernel: Kernel, spans: Sequence[Span], scalars: Sequence[Any]) -> list[list[np.ndarray]]:
+        """The kernel's results for each chunk in order, on the host.
+
+        It is given the first two tensors, then the scalars, and then any third tensor.
+        """
         try:
-            return self._run(kernel, a, b, scalars)
+            return self._run(kernel, spans, scalars)
         except _CannotCompile as reason:
             self.unfused_because = str(reason)
-            return self._run(kernel, a, b, scalars)
+            return self._run(kernel, spans, scalars)
 
-    def _run(self, kernel: Kernel, a: Span, b: Span, scalars: Sequence[Any]) -> list[list[np.ndarray]]:
+    def _run(self, kernel: Kernel, spans: Sequence[Span], scalars: Sequence[Any]) -> list[list[np.ndarray]]:
         done, launched = [], []
-        for chunk in self._chunks(a, b):
-            is_copied = [chunk.count < chunk.length or not is_aligned(span) for span in (a, b)]
-            tensors = [self._tensor(at, span, chunk, is_copied[at]) for at, span in enumerate((a, b))]
-            launched.append(self._launch(kernel, a, b, chunk, [*tensors, *scalars]))
+        for chunk in self._chunks(spans):
+            is_copied = [chunk.count < chunk.length or not is_aligned(span) for span in spans]
+            a, b, *rest = (self._tensor(at, span, chunk, is_copied[at]) for at, span in enumerate(spans))
+            launched.append(self._launch(kernel, spans, chunk, [a, b, *scalars, *rest]))
             # Fetching waits for the GPU, so it is put off, except where the scratch buffers are used again.
-            if any(is_copied) or chunk.start + chunk.count == a.count:
+            if any(is_copied) or chunk.start + chunk.count == spans[0].count:
                 done += [list(map(self.backend.to_host, results)) for results in launched]
                 launched.clear()
         return done
 
-    def _chunks(self, a: Span, b: Span) -> Iterator[Chunk]:
-        in_place_and_fused = is_aligned(a) and is_aligned(b) and not self.unfused_because
-        start = 0
+    def _chunks(self, spans: Sequence[Span]) -> Iterator[Chunk]:
+        in_place_and_fused = all(map(is_aligned, spans)) and not self.unfused_because
+        start, count = 0, spans[0].count
         for length in LENGTHS if in_place_and_fused else LENGTHS[1:]:
-            while start + length <= a.count:
+            while start + length <= count:
                 yield Chunk(start, length, length)
                 start += length
-        if start < a.count:
-            yield Chunk(start, a.count - start, LENGTHS[-1])
+        if start < count:
+            yield Chunk(start, count - start, LENGTHS[-1])
 
     def _tensor(self, operand: int, span: Span, chunk: Chunk, is_copied: bool) -> Any:
         itemsize = span.dtype.itemsize
@@ -110,11 +113,13 @@ class ChunkRunner:
         self.copied_on_import |= self.backend.pointer(tensor) != pointer
         return tensor
 
-    def _launch(self, kernel: Kernel, a: Span, b: Span, chunk: Chunk, arguments: list[Any]) -> Sequence[Any]:
-        plain = partial(kernel, self.backend, a.dtype.kind)
+    def _launch(
+        self, kernel: Kernel, spans: Sequence[Span], chunk: Chunk, arguments: list[Any]
+    ) -> Sequence[Any]:
+        plain = partial(kernel, self.backend, spans[0].dtype.kind)
         if self.unfused_because:
             return plain(*arguments)
-        key = kernel, a.dtype, b.dtype, chunk.length
+        key = kernel, tuple(span.dtype for span in spans), chunk.length
         if key in self._fused:
             return self._fused[key](*arguments)
         try:

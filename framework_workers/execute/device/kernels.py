@@ -1,4 +1,4 @@
-"""The arithmetic of `metrics` for one chunk of two tensors, in a framework's own array functions.
+"""The arithmetic of `metrics` and `weighing` for one chunk of two tensors, in a framework's own array functions.
 
 Each kernel first reduces the chunk's rows, all figures together, so that a compiler can read it once.
 A chunk may end in zeros that pad it. They differ nowhere, so they change no figure.
@@ -6,10 +6,13 @@ A chunk may end in zeros that pad it. They differ nowhere, so they change no fig
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 from framework_workers.backends import DeviceBackend
+from framework_workers.execute.weighing import STRETCH, weigh_stretches
 from framework_workers.spec.dtypes import FLOAT64, INT64
 
 ROW = 1 << 12
@@ -92,11 +95,46 @@ def measure_chunk(
     return xp.max(xp.stack(maxima), axis=1), xp.sum(xp.stack(sums), axis=1)
 
 
-def count_by_row(backend: DeviceBackend, kind: str, a: Any, b: Any, rtol: Any, atol: Any) -> tuple[Any, Any]:
-    """For each row: the largest `|a - b| - rtol * |b|`, and in how many elements that exceeds `atol`."""
+def count_by_row(
+    backend: DeviceBackend, kind: str, a: Any, b: Any, rtol: Any, atol: Any, scale: Any = None
+) -> tuple[Any, Any]:
+    """For each row: the largest `|a - b| - rtol * max(|b|, scale)`, and in how many elements that exceeds `atol`."""
     xp = backend.namespace
     found = _differences(backend, kind, _in_rows(a, kind), _in_rows(b, kind))
-    excess = found.apart - rtol * found.size_of_b
+    size = found.size_of_b
+    if scale is not None:
+        size = xp.maximum(size, backend.cast(scale.reshape((-1, ROW)), FLOAT64))
+    excess = found.apart - rtol * size
     excess = xp.where(found.misplaced, xp.full_like(excess, math.inf), excess)
     (largest,), (count,) = backend.reduce_rows([excess], [backend.cast(excess > atol, FLOAT64)])
     return largest, count
+
+
+def weigh_chunk(
+    backend: DeviceBackend,
+    kind: str,
+    a: Any,
+    b: Any,
+    unit: Any,
+    floor: Any,
+    stretch_bias: Any,
+    outlier: Any,
+    scale: Any = None,
+) -> tuple[Any, Any]:
+    """The maxima and the sums of `weighing.Weighed`."""
+    xp = backend.namespace
+
+    def parts(chunk: Any) -> list[Any]:
+        chunk = backend.cast(chunk, FLOAT64)
+        if kind == "complex":
+            return [chunk.reshape((-1, STRETCH, 2))[..., part] for part in (0, 1)]
+        return [chunk.reshape((-1, STRETCH))]
+
+    ours, theirs = parts(a), parts(b)
+    finite = functools.reduce(operator.and_, map(xp.isfinite, (*ours, *theirs)))
+    zeros = xp.zeros_like(ours[0])
+    ours, theirs = ([xp.where(finite, part, zeros) for part in each] for each in (ours, theirs))
+    sizes = zeros if scale is None else backend.cast(scale, FLOAT64).reshape((-1, STRETCH))
+    budget = unit, floor, stretch_bias, outlier
+    maxima, sums = weigh_stretches(xp, lambda each: xp.sum(each, axis=-1), ours, theirs, sizes, budget)
+    return xp.stack([xp.max(each) for each in maxima]), xp.stack([xp.sum(each) for each in sums])

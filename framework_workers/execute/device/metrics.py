@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
 from framework_workers.backends import DeviceBackend
-from framework_workers.datagen.storage import decode, encode, storage_of
-from framework_workers.execute import metrics
+from framework_workers.datagen.storage import encode, storage_of
+from framework_workers.execute import metrics, weighing
 from framework_workers.execute.device.chunks import ChunkRunner, Span
-from framework_workers.execute.device.kernels import ROW, Figures, count_by_row, measure_chunk
+from framework_workers.execute.device.kernels import ROW, Figures, count_by_row, measure_chunk, weigh_chunk
 from framework_workers.execute.metrics import BINS, Location, Metrics, Stored, Totals
+from framework_workers.execute.weighing import Budget, Weighed
 from framework_workers.spec import DTYPES, DType
 from framework_workers.spec.dtypes import FLOAT64
+from framework_workers.spec.tensors import Element
 from framework_workers.transport.cuda_driver import CudaError, Driver
 
 _SAFE_TO_SQUARE = (1e-100, 1e100)
@@ -37,6 +39,7 @@ class DeviceMetrics:
         self.backend, self.driver = backend, driver
         self.chunks = ChunkRunner(backend, driver)
         self._proven: set[tuple[DType, DType]] = set()
+        self._proven_weighing: set[tuple[DType, ...]] = set()
 
     def measure(self, a: Span, b: Span, rtol: float) -> Metrics:
         """One read of both. A second follows if they seem equal, or if their squares leave float64's range."""
@@ -54,7 +57,7 @@ class DeviceMetrics:
 
     def _measure(self, a: Span, b: Span, rtol: float, scale: float) -> Metrics:
         totals, nans = Totals(), 0
-        for maxima, sums in self.chunks.run(measure_chunk, a, b, self._scalars(rtol, scale)):
+        for maxima, sums in self.chunks.run(measure_chunk, [a, b], self._scalars(rtol, scale)):
             found = Figures(*maxima.tolist(), *sums.tolist())
             totals.add(found.max_abs, found.sum_abs / a.count / scale, found.peak, found.excess)
             if found.squared_sizes:
@@ -71,9 +74,21 @@ class DeviceMetrics:
         count = a.count * a.dtype.itemsize // word.itemsize
         return self.measure(Span(a.pointer, count, word), Span(b.pointer, count, word), 0.0).identical
 
-    def locate(self, a: Span, b: Span, rtol: float, atol: float) -> Location:
-        """One read of both. The rows that hold the worst element or a bin's edge are looked at on the host."""
-        found = self.chunks.run(count_by_row, a, b, self._scalars(rtol, atol))
+    def weigh(self, a: Span, b: Span, budget: Budget, scale: Span | None = None) -> Weighed:
+        spans = [a, b, scale] if scale else [a, b]
+        self._prove_weighing([span.dtype for span in spans])
+        return self._weigh(spans, budget)
+
+    def _weigh(self, spans: list[Span], budget: Budget) -> Weighed:
+        found = self.chunks.run(weigh_chunk, spans, self._scalars(*astuple(budget)))
+        return Weighed.of_parts((maxima.tolist(), sums.tolist()) for maxima, sums in found)
+
+    def element(self, span: Span, index: int) -> Element:
+        return metrics.element(self._fetch(span, index, 1), 0)
+
+    def locate(self, a: Span, b: Span, rtol: float, atol: float, scale: Span | None = None) -> Location:
+        """One read of each. The rows that hold the worst element or a bin's edge are looked at on the host."""
+        found = self.chunks.run(count_by_row, [a, b, scale] if scale else [a, b], self._scalars(rtol, atol))
         rows = -(-a.count // ROW)  # Any more are padding.
         largest_in_row, bad_in_row = (np.concatenate(parts)[:rows] for parts in zip(*found, strict=True))
         bad_before_row = np.concatenate([[0], np.cumsum(bad_in_row)])
@@ -81,7 +96,8 @@ class DeviceMetrics:
         @functools.cache
         def excess_in(row: int) -> np.ndarray:
             first, second = (self._fetch(span, row * ROW, ROW) for span in (a, b))
-            return np.concatenate(list(metrics.excess_by_block(first, second, rtol)))
+            sizes = self._fetch(scale, row * ROW, ROW) if scale else None
+            return np.concatenate(list(metrics.excess_by_block(first, second, sizes, rtol)))
 
         def bad_before(index: int) -> int:
             row, column = divmod(index, ROW)
@@ -93,8 +109,7 @@ class DeviceMetrics:
         in_bins = np.diff([bad_before(-(-edge * a.count // bins)) for edge in range(bins + 1)]).tolist()
         worst_row = int(largest_in_row.argmax())
         index = worst_row * ROW + int(excess_in(worst_row).argmax())
-        first, second = (decode(self._fetch(span, index, 1).array, span.dtype).item() for span in (a, b))
-        return Location(sum(in_bins), index, first, second, tuple(in_bins))
+        return Location(sum(in_bins), index, self.element(a, index), self.element(b, index), tuple(in_bins))
 
     def _scalars(self, *values: float) -> list[Any]:
         """As tensors, since a compiler would make a new kernel for each new Python number."""
@@ -113,12 +128,7 @@ class DeviceMetrics:
         if (first, second) in self._proven:
             return
         pair = [Stored(_sample(first, 7), first), Stored(_sample(second, 5), second)]
-        tensors = [self.backend.contiguous(self.backend.tensor(each.array, each.dtype)) for each in pair]
-        self.driver.synchronize()
-        a, b = (
-            Span(self.backend.pointer(tensor), each.array.size, each.dtype)
-            for tensor, each in zip(tensors, pair, strict=True)
-        )
+        (a, b), _tensors = self._on_the_card(pair)
         found, right = self._measure(a, b, 0.25, 1.0), metrics.measure(*pair, 0.25)
         sums_are_close = all(
             math.isclose(getattr(found, name), getattr(right, name), rel_tol=1e-5)
@@ -127,6 +137,28 @@ class DeviceMetrics:
         if not sums_are_close or replace(found, mean_abs=right.mean_abs, rel=right.rel) != right:
             raise CudaError(f"its figures for a known {first.name} pair are wrong: {found}, not {right}")
         self._proven.add((first, second))
+
+    def _prove_weighing(self, dtypes: list[DType]) -> None:
+        if tuple(dtypes) in self._proven_weighing:
+            return
+        a, b, *scale = known = [Stored(_sample(dtype, 7 - 2 * at), dtype) for at, dtype in enumerate(dtypes)]
+        for each in scale:
+            np.nan_to_num(each.array, copy=False)
+        spans, _tensors = self._on_the_card(known)
+        budget = Budget(unit=0.25, floor=0.125, stretch_bias=0.3, outlier=3.3)
+        found, right = self._weigh(spans, budget), weighing.weigh(a, b, next(iter(scale), None), budget)
+        if not np.allclose(astuple(found), astuple(right), rtol=1e-3):
+            raise CudaError(f"its figures for a known {dtypes[0].name} pair are wrong: {found}, not {right}")
+        self._proven_weighing.add(tuple(dtypes))
+
+    def _on_the_card(self, arrays: list[Stored]) -> tuple[list[Span], list[Any]]:
+        """The spans of copies on the GPU, and the tensors that must be kept for as long as those are used."""
+        tensors = [self.backend.contiguous(self.backend.tensor(each.array, each.dtype)) for each in arrays]
+        self.driver.synchronize()
+        pointers = map(self.backend.pointer, tensors)
+        return [
+            Span(at, each.array.size, each.dtype) for at, each in zip(pointers, arrays, strict=True)
+        ], tensors
 
 
 def _sample(dtype: DType, period: int) -> np.ndarray:

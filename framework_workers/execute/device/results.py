@@ -68,12 +68,15 @@ class DeviceResults:
         self.driver.read(into.ctypes.data, held.pointer, held.size)
 
     def compare(
-        self, how: str, operands: list[tuple[Output, Export | None]], limits: list[float]
+        self, how: str, operands: list[tuple[Output, Export | None]], arguments: list[Any]
     ) -> Comparison:
-        """`how` is `measure` or `locate`. An operand without an export is one that this worker holds."""
+        """`how` is a method of `DeviceMetrics`, which takes the arguments after its first two operands.
+
+        An operand without an export is one that this worker holds.
+        """
         chunks, spans = self.metrics.chunks, [self._span(*operand) for operand in operands]
         chunks.copied_on_import = False
-        found = getattr(self.metrics, how)(*spans, *limits)
+        found = getattr(self.metrics, how)(*spans[:2], *arguments, *spans[2:])
         return Comparison(
             found, not all(map(is_aligned, spans)), chunks.copied_on_import, chunks.unfused_because
         )

@@ -16,16 +16,16 @@ from framework_workers.datagen import cotangent
 from framework_workers.datagen.storage import decode
 from framework_workers.execute.arguments import Preparer
 from framework_workers.execute.inputs import Input, materialise, name_inputs
-from framework_workers.execute.replies import Probe
+from framework_workers.execute.replies import Probe, TensorKind
 from framework_workers.ops import lookup
 from framework_workers.spec import DType
-from framework_workers.spec.nests import leaves, map_leaves
+from framework_workers.spec.nests import map_leaves
 from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.config.sides import COMPARED, TARGET, Side
 from pytest_tensorspec.explore.space import LITERAL
-from pytest_tensorspec.judge.tolerances import tolerance_of
-from pytest_tensorspec.judge.verdicts import Cause, Outcome, Step
+from pytest_tensorspec.judge.tolerances import MEAN, budget_for
+from pytest_tensorspec.judge.verdicts import Cause, Step
 from pytest_tensorspec.report.scripts.dialects import DIALECTS, Code, array, literal
 from pytest_tensorspec.report.scripts.inlining import Inliner, NoScript
 from pytest_tensorspec.report.wording import Wording
@@ -112,11 +112,13 @@ class _Writer:
         for name, value in self.given.items():
             name_inputs(name, value)
         self.variables = {each: Code(f"{each.name.replace('.', '_')}_") for each in self.inputs}
-        self.failed = result.verdict.first_failed if result.verdict.outcome is Outcome.MISMATCH else None
-        if self.failed and (
-            self.failed.rule is Step.DISTRIBUTION or result.verdict.cause is Cause.NOT_REPEATABLE
-        ):
+        verdict = result.verdict
+        self.failed = verdict.first_failed if verdict.failed_tensors else None
+        is_random = self.failed and self.failed.rule is Step.DISTRIBUTION
+        if is_random or verdict.cause in (Cause.NOT_REPEATABLE, Cause.OVERWRITES):
             raise NoScript("it takes more than one run to see")
+        if self.failed and self.failed.output.kind is TensorKind.INPUT:
+            raise NoScript("it is about what the call does to an input")
 
     def text(self) -> str:
         dialect, body = self.dialect, [*self._inputs(), "", "", *self._call(), "", ""]
@@ -172,19 +174,19 @@ class _Writer:
     def _call(self) -> list[str]:
         mapping = self.op.mapping(self.target.name, self.target.framework)
         native, backend = mapping.kind is MappingKind.NATIVE, self.dialect
-        preparer = Preparer(backend, self.signature, native=native, wide=False)  # ty: ignore[invalid-argument-type]
+        preparer = Preparer(backend, self.signature, native=native)  # ty: ignore[invalid-argument-type]
         settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
-        changed = [self.variables[e] for e in leaves(settled.get(self.op.mutates or "")) if type(e) is Input]
+        changed = [name for each, name in self.variables.items() if each.parameter in self.op.mutates]
         values = preparer.tensors(settled, self.variables)
         if native:
             call = _written(mapping.name, *self.signature.unbind(values, self.args, self.kwargs))
         else:
             call = self._mapped(mapping, values)
         lines = [f"def call({', '.join(f'{name}={name}' for name in self.variables.values())}):"]
-        if not self.op.mutates:
-            return [*lines, f"    return {call}"]
         lines += [f"    {name} = {backend.copied.format(name)}" for name in changed]
-        after = literal(values[self.op.mutates])
+        if not self.op.returns_mutated:
+            return [*lines, f"    return {call}"]
+        after = literal(values[self.op.mutates[0]])
         if native:
             return [*lines, f"    {call}", f"    return {after}"]
         return [*lines, f"    result = {call}", f"    return {after} if result is None else result"]
@@ -294,9 +296,9 @@ class _Writer:
         lines.append('print("actual:  ", actual, "\\nexpected:", expected)')
         if not theirs.dtype.inexact:
             return [*lines, "np.testing.assert_array_equal(actual, expected)"]
-        tolerance, place = tolerance_of(theirs.dtype), self.failed.location
+        allowed, place = MEAN * budget_for(theirs.dtype, 1).unit, self.failed.location
         peak = np.abs(theirs.values[np.isfinite(theirs.values)]).max(initial=0)
-        rtol, atol = tolerance.atol, tolerance.atol * min(float(peak), 1)
+        rtol, atol = allowed, allowed * min(float(peak), 1)
         if place and math.isfinite(gap := abs(place.a - place.b)):
             rtol, atol = min(rtol, gap / 4 / (max(abs(place.a), abs(place.b)) or 1)), min(atol, gap / 4)
         return [*lines, f"np.testing.assert_allclose(actual, expected, rtol={rtol:.2g}, atol={atol:.2g})"]

@@ -1,0 +1,50 @@
+"""One case's function and its gradients, each compiled at most once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from framework_workers.backends.jax import keys
+
+
+class Program:
+    """The seed is an argument of what is compiled, so that other random draws need no new compilation."""
+
+    def __init__(
+        self, function: Callable[..., dict[str, Any]], wanted: list[int], options: dict[str, Any] | None
+    ) -> None:
+        """`options` are the compiler's. With None, it runs op by op."""
+        self.function, self.wanted, self.is_staged = function, wanted, options is not None
+
+        def outputs(seed: Any, tensors: list[Any]) -> dict[str, Any]:
+            keys.restart(seed)
+            return function(*tensors)
+
+        def gradients(seed: Any, tensors: list[Any], cotangents: dict[str, Any]) -> list[Any]:
+            def of_wanted(*chosen: Any) -> dict[str, Any]:
+                moved = dict(zip(wanted, chosen, strict=True))
+                results = outputs(seed, [moved.get(at, tensor) for at, tensor in enumerate(tensors)])
+                return {name: results[name] for name in cotangents}
+
+            # Paddle and torch take a complex gradient to be the conjugate of JAX's.
+            _, vjp = jax.vjp(of_wanted, *(tensors[at] for at in wanted))
+            return _conjugated(list(vjp(_conjugated(cotangents))))
+
+        def staged(plain: Any) -> Any:
+            return jax.jit(plain, compiler_options=options) if self.is_staged else plain
+
+        self._outputs, self._gradients = staged(outputs), staged(gradients)
+
+    def outputs(self, seed: Any, tensors: list[Any]) -> dict[str, Any]:
+        return jax.block_until_ready(self._outputs(seed, tensors))
+
+    def gradients(self, seed: Any, tensors: list[Any], cotangents: dict[str, Any]) -> list[Any]:
+        return jax.block_until_ready(self._gradients(seed, tensors, cotangents))
+
+
+def _conjugated(nest: Any) -> Any:
+    return jax.tree.map(lambda leaf: jax.lax.conj(leaf) if jnp.iscomplexobj(leaf) else leaf, nest)

@@ -1,0 +1,28 @@
+"""Sees which of its inputs a call has changed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from framework_workers.backends import Backend
+from framework_workers.execute.inputs import Input
+from framework_workers.execute.metrics import same_bits
+from framework_workers.execute.replies import TensorKind
+from framework_workers.execute.results import Value
+
+
+def changed_inputs(backend: Backend, afterwards: dict[Input, Any], declared: set[str]) -> dict[str, Value]:
+    """As results named `input.x`. `declared` are the parameters that the op may change."""
+    changed = {}
+    for each, tensor in afterwards.items():
+        same_shape = tuple(tensor.shape) == each.spec.shape
+        if not (same_shape and same_bits(backend.to_host(tensor), each.stored)):
+            value = changed[f"input.{each.name}"] = Value.of_tensor(tensor, backend)
+            value.kind, value.undeclared = TensorKind.INPUT, each.parameter not in declared
+    return changed
+
+
+def may_change(mutates: tuple[str, ...], given: dict[str, Any]) -> set[str]:
+    """The catalog's list, and what every framework means by `out=` and `inplace=True`."""
+    in_place = list(given)[:1] if given.get("inplace") is True else []
+    return {*mutates, "out", *in_place}
