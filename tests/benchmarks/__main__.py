@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 BENCHMARKS = {
     "verdict": "verdict.detection",
+    "planted": "planting.detection",
     "explore": "exploring.rediscovery",
     "gate": "gating.alarms",
     "case": "running.per_case",

@@ -12,7 +12,9 @@ from framework_workers.execute import inputs
 
 FAULT = os.environ["PLANTED_FAULT"]
 WITNESS = os.environ.get("PLANTED_WITNESS")
-"""A file to touch whenever the fault really changes a result."""
+"""A file that gets a line, the dtype's name, whenever the fault really changes a result."""
+SLIGHT_FACTORS = {"bfloat16": 1.03, "float16": 1.005}
+"""For `slight_values` and `slight_gradients`. Every other dtype gets 1.001."""
 WRONG_FORMULAS = {
     "paddle.nn.functional.gelu": lambda x, *rest, **options: paddle.nn.functional.gelu(x, approximate=True),
     "paddle.var": lambda x, axis=None, **options: paddle.var(x, axis, unbiased=False),
@@ -37,6 +39,10 @@ class PlantedBackend(PaddleBackend):
         values = decode(self.to_host(tensor), dtype)
         if FAULT in ("values", "gradients") or (FAULT == "float32_only" and dtype.name == "float32"):
             values = values * (1.1 if dtype.mantissa_bits < 23 else 1.001)
+        elif FAULT in ("slight_values", "slight_gradients"):
+            # In float16 itself, the factor would be rounded.
+            widened = values.astype(np.promote_types(values.dtype, np.float32))
+            values = widened * SLIGHT_FACTORS.get(dtype.name, 1.001)
         elif FAULT == "narrow" and dtype.name == "float64":
             values = values.astype(np.float32)
         elif FAULT == "conjugate":
@@ -51,11 +57,12 @@ class PlantedBackend(PaddleBackend):
         if WITNESS and not np.array_equal(
             decode(spoiled, dtype), decode(self.to_host(tensor), dtype), equal_nan=True
         ):
-            Path(WITNESS).touch()
+            with Path(WITNESS).open("a") as witness:
+                print(dtype.name, file=witness)
         return self.tensor(spoiled, dtype)
 
     def forward(self, function, tensors, wanted):
         outputs, pullback = super().forward(function, tensors, wanted)
-        if FAULT == "gradients":
+        if FAULT in ("gradients", "slight_gradients"):
             return outputs, lambda cotangents: list(map(self._spoiled, pullback(cotangents)))
         return {name: self._spoiled(tensor) for name, tensor in outputs.items()}, pullback
