@@ -54,6 +54,11 @@ def test_too_many_items_are_refused_with_the_options_that_help(run, project):
     assert len(run(*QUICK, "-p", "small_limit", "--tscase-sample=7", lines=LINES).records) == 7
 
 
+@pytest.mark.xfail(
+    pytest.version_tuple < (9,),
+    reason="its short summary has no message for a plain-text report",
+    strict=True,
+)
 @pytest.mark.parametrize("ci", ["", "true"])
 def test_a_failure_is_printed_once(run, project, monkeypatch, ci):
     monkeypatch.setenv("CI", ci)
