@@ -15,6 +15,16 @@ settings.load_profile("seeded")
 # pytester gives each run a new home, and the venvs are to be built only once.
 os.environ.setdefault("TENSORSPEC_VENV_DIR", str(load_settings().venv_dir))
 
+INTEGRATION_FIXTURES = {"lab", "pytester", "repo", "gpu", "real_gpu"}
+"""Those that start workers or whole runs. A test that does so without any of them is marked by hand."""
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if INTEGRATION_FIXTURES.intersection(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.integration)
+
 
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):

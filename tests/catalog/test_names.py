@@ -121,6 +121,7 @@ class Variant(TorchBackend):
 """
 
 
+@pytest.mark.integration
 def test_a_users_module_named_like_a_family_and_our_own_functions_work_side_by_side(tmp_path):
     (tmp_path / "kernels").mkdir()
     (tmp_path / "kernels" / "linalg.py").write_text(USERS_MODULE)

@@ -69,6 +69,7 @@ def test_check_validates_without_running(tmp_path, monkeypatch):
     assert finished.stdout.endswith("2 valid (0 without a mapping), 3 invalid\n")
 
 
+@pytest.mark.integration
 def test_run_shows_the_result():
     finished = tensorspec(
         "run", "--backend", "paddle", "--case", "abs(x=Tensor.float32((2,)).values([-1.5, 2]))"
@@ -77,6 +78,7 @@ def test_run_shows_the_result():
     assert tensorspec("run", "--case", BAD[0]).returncode == 1
 
 
+@pytest.mark.integration
 def test_doctor_starts_each_worker():
     finished = tensorspec("doctor")
     assert finished.returncode == 0
@@ -110,6 +112,7 @@ LISTS = {
 }
 
 
+@pytest.mark.integration
 def test_paddleapitests_command_line_lists_and_checkpoint(tmp_path):
     lines = [line for each in LISTS.values() for line in each]
     (tmp_path / "a.txt").write_text("\n".join(lines[:4]))
@@ -137,12 +140,14 @@ def test_paddleapitests_command_line_lists_and_checkpoint(tmp_path):
         ),
     ],
 )
+@pytest.mark.integration
 def test_paddleapitests_modes(tmp_path, flags, logged):
     finished = tensorspec("paddleapitest", "--test_cpu", "--api_config", LISTS["pass"][0], *flags)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     assert logged in (tmp_path / "test_log/results.jsonl").read_text()
 
 
+@pytest.mark.integration
 def test_paddleapitest_without_a_gpu_says_so(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     finished = tensorspec("paddleapitest", "--accuracy=True", "--api_config", LISTS["pass"][0])

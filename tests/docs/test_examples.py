@@ -48,6 +48,7 @@ def save_named_files(page, folder):
 
 
 @pages_with("console")
+@pytest.mark.integration
 def test_commands(page, tmp_path):
     import numpy as np
 
@@ -67,6 +68,7 @@ def test_commands(page, tmp_path):
             assert done.returncode == command.endswith("# exits 1"), command + done.stdout + done.stderr
 
 
+@pytest.mark.integration
 def test_the_workflows_steps(tmp_path):
     page = ROOT / "docs" / "ci.md"
     save_named_files(page, tmp_path)

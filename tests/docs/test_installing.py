@@ -35,6 +35,7 @@ def installed(requirement, folder):
     return folder / "venv" / "bin"
 
 
+@pytest.mark.integration
 def test_from_a_git_url_it_runs_a_shipped_suite(repository, tmp_path):
     programs = installed(f"git+{repository.as_uri()}", tmp_path)
     assert str(tmp_path / "venv") in call(programs / "tensorspec", "suites", cwd=tmp_path)

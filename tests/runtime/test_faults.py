@@ -89,6 +89,7 @@ def test_a_worker_imports_nothing_from_the_plugins_environment(lab):
     assert {"pytest", "pytest_tensorspec", "msgpack", "torch", "paddle"}.isdisjoint(modules)
 
 
+@pytest.mark.integration
 def test_a_worker_starts_in_a_process_with_over_1024_open_files(tmp_path):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))

@@ -124,6 +124,7 @@ def run_example(folder, **options):
     )
 
 
+@pytest.mark.integration
 def test_the_example_of_a_fused_kernel(tmp_path):
     folder = shutil.copytree(ROOT / "examples" / "fused_kernel", tmp_path / "repo")
     assert "2 passed" in run_example(folder).stdout
@@ -134,6 +135,7 @@ def test_the_example_of_a_fused_kernel(tmp_path):
     assert "culprit: fused" in spoilt
 
 
+@pytest.mark.integration
 def test_the_example_of_a_backend(tmp_path):
     folder = shutil.copytree(ROOT / "examples" / "numpy_backend", tmp_path / "repo")
     subprocess.run(
