@@ -7,6 +7,7 @@ from pytest_tensorspec.cases.parser import parse_case
 from pytest_tensorspec.cases.render import case_id, render_case
 from pytest_tensorspec.catalog import Catalog, paddle_operations
 from pytest_tensorspec.catalog.domains import check_domains
+from pytest_tensorspec.catalog.entry import paddle_call
 from pytest_tensorspec.config.tables import ConfigError
 
 CATALOG = Catalog()
@@ -39,7 +40,7 @@ def test_signatures_are_paddles(lab):
         json.dump(found, sys.stdout)
     """
     ops = {
-        op.mappings["paddle"].name: op
+        paddle_call(op.name).name: op
         for op in OPS
         if not op.name.startswith("Tensor.") and not op.name.endswith("_")
     }

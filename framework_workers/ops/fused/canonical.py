@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.ops.shared.canonical import Uninitialised
 from framework_workers.ops.shared.dropout import kept_factor
 from framework_workers.views import Arrays, Sample, View
 
@@ -61,9 +60,16 @@ class PackedLevels(View):
         return {**outputs, "out.0": np.sort(levels, axis=None).astype(np.int8)}
 
 
-class ResidualNorm(Uninitialised):
+class ResidualNorm(View):
     """The statistics are scratch space. With no weight and no bias the op only adds, and writes one result."""
 
-    def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
-        only_adds = arguments["norm_weight"] is None and arguments["norm_bias"] is None
-        super().__init__(arguments, raw, ["out.2", "out.3", *["out.1"] * only_adds])
+    def _written(self, results: Arrays) -> Arrays:
+        only_adds = self.arguments["norm_weight"] is None and self.arguments["norm_bias"] is None
+        unwritten = ("out.1", "out.2", "out.3") if only_adds else ("out.2", "out.3")
+        return {name: value for name, value in results.items() if name not in unwritten}
+
+    def outputs(self, outputs: Arrays) -> dict[str, Any]:
+        return self._written(outputs)
+
+    def cotangents(self, drawn: Arrays) -> Arrays:
+        return self._written(drawn)

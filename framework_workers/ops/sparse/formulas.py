@@ -43,7 +43,25 @@ def is_same_shape(xp: Any, x: Any, y: Any) -> bool:
 
 
 def binary(xp: Any, x: Any, y: Any, using: str) -> Any:
-    return getattr(xp, using)(stored(xp, x), y if isinstance(y, (int, float)) else stored(xp, y))
+    """Sparse operands do not broadcast."""
+    if isinstance(y, (int, float)):
+        return getattr(xp, using)(stored(xp, x), y)
+    if not is_same_shape(xp, x, y):
+        raise ValueError(f"sparse operands must have one shape, not {tuple(x.shape)} and {tuple(y.shape)}")
+    return getattr(xp, using)(stored(xp, x), stored(xp, y))
+
+
+def is_bias(x: Any, y: Any) -> bool:
+    """Whether `y` is a vector with one element for each channel of `x`, which are along its last axis."""
+    x_shape, y_shape = (tuple(getattr(each, "shape", ())) for each in (x, y))
+    return len(x_shape) > 1 and y_shape == x_shape[-1:]
+
+
+def add(xp: Any, x: Any, y: Any) -> Any:
+    """A bias is dense. As after a sparse convolution, it is added to the sites that store any channel."""
+    if is_bias(x, y):
+        return mask_as(xp, x + y, xp.any(x != 0, axis=-1, keepdims=True))
+    return binary(xp, x, y, "add")
 
 
 def reshape(xp: Any, x: Any, shape: Any) -> Any:
