@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.datagen.constraints import IN_ORDER
+from framework_workers.datagen.constraints import IN_ORDER, FlipChance
 from framework_workers.datagen.draws import draw, raw_words
 from framework_workers.datagen.storage import decode, encode, is_bits, storage_of
 from framework_workers.spec import DType, TensorSpec
@@ -19,6 +19,8 @@ from framework_workers.spec.dtypes import part_of
 _ROW_BYTES = 8 * 509
 """The bytes in a row, as `digest` sums them. It is a prime number of 8-byte words, so that the same elements
 in another order fall into other columns."""
+_FIXED_KEY = "fixed"
+"""The key of every tensor with the stat `fixed`, so that two of them with the same spec are equal."""
 _BIT_GENERATOR = np.random.PCG64(0)
 _RNG = np.random.Generator(_BIT_GENERATOR)
 
@@ -41,11 +43,13 @@ def generate(spec: TensorSpec, key: str) -> np.ndarray:
         return np.empty(spec.shape, storage_of(dtype))
     if spec.elements is not None:
         return _written_out(spec)
-    rng = stream(key)
-    stored = draw(spec, rng)
     given = spec.constraints.given()
+    rng = stream(_FIXED_KEY if "fixed" in given else key)
+    stored = draw(spec, rng)
     for constraint in IN_ORDER:
         if constraint.stat in given:
+            if constraint is FlipChance and "fixed" in given:  # Flips always depend on the key.
+                rng = stream(key)
             values = decode(stored, dtype).reshape(spec.shape or (1,))
             stored = encode(constraint(dtype, spec.constraints, rng).apply(values), dtype)
     return stored.reshape(spec.shape)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from framework_workers.datagen.draws import choose
+from framework_workers.datagen.draws import BLOCK, choose
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DType
 from framework_workers.spec.stats import FloatStats
@@ -135,6 +135,8 @@ class _Special(Constraint):
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         specials = self.specials()
+        if self.dtype.kind == "complex":
+            return self._in_either_part(values, specials)
         free = np.isfinite(values)
         if self.stats.symmetric:  # The upper triangle is about to be overwritten.
             free &= np.tri(values.shape[-1], dtype=np.bool_)
@@ -142,6 +144,15 @@ class _Special(Constraint):
         count = len(specials) if self.stats.unique else max(len(specials), values.size // 16)
         chosen = self.rng.choice(places, min(count, places.size), replace=False)
         values.reshape(-1)[chosen] = np.resize(specials, chosen.size)
+        return values
+
+    def _in_either_part(self, values: np.ndarray, specials: list[float]) -> np.ndarray:
+        """Real and imaginary parts take turns, and the other part stays finite, since a kernel may read only one."""
+        places = np.flatnonzero(np.isfinite(values))
+        chosen = self.rng.choice(places, min(max(2, values.size // 16), places.size), replace=False)
+        flat = values.reshape(-1)
+        for part, indices in ((flat.real, chosen[0::2]), (flat.imag, chosen[1::2])):
+            part[indices] = self.rng.choice(specials, indices.size)
         return values
 
 
@@ -156,6 +167,8 @@ class HasInf(_Special):
     stat = "has_inf"
 
     def specials(self) -> list[float]:
+        if self.dtype.kind == "complex":
+            return [np.inf, -np.inf]
         infinities = []
         if self.stats.max is None:
             infinities.append(np.inf)
@@ -245,6 +258,54 @@ class UpperTriangular(Constraint):
         return np.triu(values)
 
 
+class RandomRank(Constraint):
+    """Gives each matrix a rank from half to full, by repeating rows and columns in the place of others.
+
+    Copies are exact in every dtype, where a product of thin factors would be of full rank once it is rounded.
+    """
+
+    stat = "random_rank"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        *batch, height, width = values.shape
+        full = min(height, width)
+        ranks = self.rng.integers(max(full // 2, 1), full + 1, (*batch, 1))
+        rows = self._sources(height, ranks)
+        is_mirrored = not {"symmetric", "hermitian"}.isdisjoint(self.stats.given())
+        columns = rows if is_mirrored else self._sources(width, ranks)
+        values = np.take_along_axis(values, rows[..., :, None], -2)
+        return np.take_along_axis(values, columns[..., None, :], -1)
+
+    def _sources(self, length: int, ranks: np.ndarray) -> np.ndarray:
+        """For each place along an axis, which of the first `rank` places it copies. All of those are copied."""
+        return self.rng.permutation(length) % ranks
+
+
+class OnlyColumn(Constraint):
+    stat = "only_column"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        values[..., np.arange(values.shape[-1]) != self.stats.only_column] = 0
+        return values
+
+
+class FlipChance(Constraint):
+    """Turns each element, by chance, from true to false or back: 0 becomes 1, and any other value becomes 0.
+
+    Unlike a ratio, it leaves to the seed whether there is any such element. It overrides all other stats.
+    """
+
+    stat = "flip_chance"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        flat = values.reshape(-1)
+        for start in range(0, flat.size, BLOCK):
+            block = flat[start : start + BLOCK]
+            flipped = self.rng.random(block.size) < self.stats.flip_chance
+            block[flipped] = block[flipped] == 0
+        return flat.reshape(values.shape)
+
+
 IN_ORDER: tuple[type[Constraint], ...] = (
     Nonzero,
     Unique,
@@ -259,4 +320,7 @@ IN_ORDER: tuple[type[Constraint], ...] = (
     PositiveDefinite,
     LowerTriangular,
     UpperTriangular,
+    RandomRank,
+    OnlyColumn,
+    FlipChance,
 )

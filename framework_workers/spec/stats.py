@@ -93,6 +93,12 @@ class Stats:
             if getattr(self, name) and not all(low <= 0 <= high for low, high in ranges):
                 raise SpecError(f"stats contradict each other: {name}, with 0 outside the bounds")
 
+    def _check_random_rank(self, shape: Shape) -> None:
+        self._need_matrices(shape, "random_rank")
+        self._refuse_together("random_rank", "positive_definite", "diagonally_dominant", "unique", "sorted")
+        self._refuse_together("random_rank", "lower_triangular", "upper_triangular", "normalized")
+        self._refuse_together("random_rank", "zero_ratio", "has_nan", "has_inf")
+
 
 @lru_cache(maxsize=1024)
 def _given(stats: Stats) -> tuple[tuple[str, Any], ...]:
@@ -146,6 +152,9 @@ class FloatStats(Stats):
     zero_ratio: float | None = None
     has_nan: bool = False
     has_inf: bool = False
+    random_rank: bool = False
+    fixed: bool = False
+    flip_chance: float | None = None
 
     @property
     def is_normal(self) -> bool:
@@ -179,6 +188,8 @@ class FloatStats(Stats):
         self._check_moments(dtype, low, high)
         self._check_structure(shape, low, high)
         self._check_triangles(shape, (low, high))
+        self._check_random_rank(shape)
+        _check_ratio("flip_chance", self.flip_chance)
         _check_ratio("zero_ratio", self.zero_ratio)
         self._refuse_together("zero_ratio", "nonzero", "positive", "unique", "normalized")
         if self.zero_ratio and not low <= 0 <= high:
@@ -238,6 +249,9 @@ class IntStats(Stats):
     nonzero: bool = False
     unique: bool = False
     sorted: bool = False
+    only_column: int | None = None
+    fixed: bool = False
+    flip_chance: float | None = None
 
     def limits(self, dtype: DType, size: int) -> tuple[int, int]:
         """The first value and the one past the last."""
@@ -265,6 +279,17 @@ class IntStats(Stats):
             raise SpecError("stats contradict each other: nonzero, with no value but 0 from low to high")
         if self.unique and size > available:
             raise SpecError(f"unique needs {size} values, but there are {available} from {low} to {high}")
+        _check_ratio("flip_chance", self.flip_chance)
+        self._check_only_column(shape, low, high)
+
+    def _check_only_column(self, shape: Shape, low: int, high: int) -> None:
+        if self.only_column is None:
+            return
+        self._refuse_together("only_column", "nonzero", "unique", "sorted")
+        if not shape or not 0 <= self.only_column < shape[-1]:
+            raise SpecError(f"only_column={self.only_column} is not on the last axis of the shape {shape}")
+        if not low <= 0 < high:
+            raise SpecError("stats contradict each other: only_column, with 0 outside low and high")
 
 
 @dataclass(frozen=True, slots=True)
@@ -272,8 +297,11 @@ class BoolStats(Stats):
     true_ratio: float | None = None
     all_true: bool = False
     all_false: bool = False
+    fixed: bool = False
+    flip_chance: float | None = None
 
     def check(self, dtype: DType, shape: Shape) -> None:
+        _check_ratio("flip_chance", self.flip_chance)
         _check_ratio("true_ratio", self.true_ratio)
         if self.all_true and self.all_false:
             raise SpecError("stats contradict each other: all_true with all_false")
@@ -292,6 +320,12 @@ class ComplexStats(Stats):
     diagonally_dominant: bool = False
     lower_triangular: bool = False
     upper_triangular: bool = False
+    zero_ratio: float | None = None
+    has_nan: bool = False
+    has_inf: bool = False
+    random_rank: bool = False
+    fixed: bool = False
+    flip_chance: float | None = None
 
     def limits(self, dtype: DType) -> tuple[tuple[float, float], tuple[float, float]]:
         """Where the real parts lie, and the imaginary ones."""
@@ -311,6 +345,21 @@ class ComplexStats(Stats):
         self._check_triangles(shape, real, (low, high))
         if self.hermitian and not low <= 0 <= high:
             raise SpecError("stats contradict each other: hermitian, with 0 outside imag_min and imag_max")
+        self._check_random_rank(shape)
+        _check_ratio("flip_chance", self.flip_chance)
+        _check_ratio("zero_ratio", self.zero_ratio)
+        if self.zero_ratio and not (real[0] <= 0 <= real[1] and low <= 0 <= high):
+            raise SpecError("stats contradict each other: zero_ratio, with 0 outside the bounds")
+        self._check_specials(shape)
+
+    def _check_specials(self, shape: Shape) -> None:
+        for name in ("zero_ratio", "has_nan", "has_inf"):
+            self._refuse_together(name, "hermitian", "diagonally_dominant")
+        self._refuse_together("has_inf", "real_min", "real_max", "imag_min", "imag_max")
+        # Where there is room, the NaNs take two elements: one for each part.
+        needed = 3 if self.has_nan and self.has_inf else int(self.has_nan or self.has_inf)
+        if math.prod(shape) < needed:
+            raise SpecError(f"has_nan and has_inf need {needed} of a complex tensor's elements, not {shape}")
 
 
 STATS_BY_KIND: dict[Kind, type[Stats]] = {

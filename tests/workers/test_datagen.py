@@ -63,7 +63,7 @@ def test_every_accepted_spec_gets_data_that_satisfies_it(spec):
         stored = generate(spec, "key")
         assert (stored.shape, stored.dtype) == (spec.shape, storage_of(spec.dtype))
         assert stored.tobytes() == generate(spec, "key").tobytes()
-        if spec.size and spec.elements is None:
+        if spec.size and spec.elements is None and not spec.constraints.flip_chance:  # Flips override stats.
             check_stats(spec, decode(stored, spec.dtype))
 
 
