@@ -1,6 +1,8 @@
-"""Rules for the lengths, sparsity patterns and masks of attention."""
+"""Rules for the scores, lengths, sparsity patterns and masks of attention."""
 
 from __future__ import annotations
+
+import math
 
 from framework_workers.spec import TensorSpec
 from pytest_tensorspec.catalog.domains.common import (
@@ -11,6 +13,20 @@ from pytest_tensorspec.catalog.domains.common import (
     length_of,
     written,
 )
+
+
+@each_tensor
+def unsaturated(spec: TensorSpec, call: Arguments, scale: str) -> TensorSpec:
+    """Queries or keys whose scores have a standard deviation of 1, so that every key has a part in the result.
+
+    Under larger scores the softmax is nearly one-hot, and a mask that lets another key through goes unseen.
+    """
+    features = max(spec.shape[-1], 1)
+    gain = abs(call[scale]) * math.sqrt(features) if call[scale] else 1
+    bound = float(
+        f"{math.sqrt(3 / gain):.3g}"
+    )  # Elements between -bound and bound have the variance 1 / gain.
+    return constrained(spec, {"min": -bound, "max": bound})
 
 
 @each_tensor

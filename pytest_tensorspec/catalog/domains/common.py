@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,8 @@ MOST_LITERAL_VALUES = 1 << 12
 """The most elements that a rule writes into a case one by one."""
 _DEFAULT_BOUND = 9
 """For `below`, where the call gives no bound."""
+_LONGEST_NORM = 1 << 12
+"""Norms of more elements are so alike that rounding would decide on which side of a limit they lie."""
 
 
 def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
@@ -178,3 +181,31 @@ def spatial_lengths(call: Arguments) -> list[int]:
     x = call["x"]
     axis = channel_axis(call.get("data_format"), x.ndim)
     return [length for at, length in enumerate(x.shape) if at not in (0, axis)]
+
+
+def even_odds(count: int) -> float:
+    """The chance for each of `count` elements under which, half of the time, it happens to none of them."""
+    return float(f"{1 - 0.5 ** (1 / max(count, 1)):.3g}")
+
+
+@each_tensor
+def sometimes_zero(spec: TensorSpec, call: Arguments, ratio: float = 0.5) -> TensorSpec:
+    """That share of zeros. A share of one element would round the same way for every seed, so it gets a chance."""
+    if spec.size == 1:
+        return constrained(spec, {"flip_chance": ratio, "nonzero": True})
+    return constrained(spec, {"zero_ratio": ratio})
+
+
+@each_tensor
+def counted(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Zeros where the argument `p` is 0, since that norm counts the other elements."""
+    return constrained(spec, {"zero_ratio": 0.5}) if call["p"] == 0 else spec
+
+
+def with_norms_near(spec: TensorSpec, norm: float, p: float, count: int) -> TensorSpec:
+    """Values such that the p-norm of `count` of them is above `norm` about as often as below."""
+    if count > _LONGEST_NORM or not 0 < p < math.inf:
+        return constrained(spec, {"min": -2, "max": 2})
+    mean_power = 1 / (p + 1)  # Of the size of a number that is uniform between -1 and 1.
+    bound = float(f"{norm / (count * mean_power) ** (1 / p):.4g}")
+    return constrained(spec, {"min": -bound, "max": bound})

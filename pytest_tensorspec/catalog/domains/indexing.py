@@ -154,8 +154,11 @@ def coordinates(spec: TensorSpec, call: Arguments, shape: str | None = None) -> 
     """Coordinates along the last axis, into x or into the argument `shape`.
 
     Stats give all coordinates one range, so a small index gets values that reach the end of every axis.
+    A large one keeps to the shortest axis or, where that would leave it one place, runs along the longest alone.
     """
     lengths = (ints(known(call[shape])) if shape else call["x"].shape)[: spec.shape[-1]]
+    if spec.size > _MOST_LITERAL_COORDINATES and min(lengths) == 1 < max(lengths):
+        return constrained(spec, {"low": 0, "high": max(lengths), "only_column": lengths.index(max(lengths))})
     if len(set(lengths)) == 1 or not 0 < spec.size <= _MOST_LITERAL_COORDINATES:
         return constrained(spec, {"low": 0, "high": max(min(lengths), 1)})
     draw = random.Random(spec.size).random

@@ -5,9 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from framework_workers.spec import TensorSpec
-from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, slots, with_elements
+from pytest_tensorspec.catalog.domains.common import (
+    Arguments,
+    constrained,
+    each_tensor,
+    slots,
+    with_elements,
+    with_norms_near,
+)
 
-# Rules for products and contractions.
+_COARSE_TOLERANCE = 0.01
+"""Far above what rounding leaves of a singular value that is 0."""
+
+# Rules for products, contractions and norms.
 
 
 def contracted_axes(value: Any, call: Arguments) -> Any:
@@ -40,6 +50,13 @@ def _candidates(given: int | None, taken: list[Any], ndim: int) -> list[int]:
     return [axis for axis in range(ndim) if axis not in taken] if given is None else [given]
 
 
+@each_tensor
+def around_max_norm(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """For `renorm`: some slices that it scales down, and some that it leaves alone."""
+    slice_size = spec.size // spec.shape[call["axis"]]
+    return with_norms_near(spec, call["max_norm"], call["p"], slice_size)
+
+
 # Rules for the inputs of decompositions and solvers.
 
 
@@ -47,6 +64,14 @@ def _candidates(given: int | None, taken: list[Any], ndim: int) -> list[int]:
 def hermitian_if(spec: TensorSpec, call: Arguments, flag: str) -> TensorSpec:
     """Symmetric or Hermitian matrices where another argument promises them."""
     return constrained(spec, {"symmetric": True, "hermitian": True}) if call[flag] else spec
+
+
+@each_tensor
+def of_any_rank(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """For `matrix_rank`: singular matrices too, unless a tolerance is so fine that rounding would decide."""
+    given = [call[name] for name in ("tol", "atol", "rtol") if call[name] is not None]
+    is_coarse = not given or any(isinstance(each, TensorSpec) or each >= _COARSE_TOLERANCE for each in given)
+    return constrained(hermitian_if(spec, call, flag="hermitian"), {"random_rank": is_coarse})
 
 
 @each_tensor

@@ -29,6 +29,27 @@ def signs(spec: TensorSpec, call: Arguments) -> TensorSpec:
     return spec.with_values(-1)
 
 
+@each_tensor
+def around_delta(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Values whose differences fall on both sides of `delta`, where the loss turns from a square into a line."""
+    reach = 2 * call["delta"] or 2
+    return constrained(spec, {"min": -reach, "max": reach})
+
+
+@each_tensor
+def around_margin(spec: TensorSpec, call: Arguments, second: bool = False) -> TensorSpec:
+    """Two vectors whose cosine is above `margin` about as often as below.
+
+    For independent elements of mean m and variance v, it is near m * m / (m * m + v).
+    """
+    cosine, reach = min(abs(call["margin"]), 0.95), 2.5
+    variance = reach**2 / 3
+    mean = math.sqrt(variance * cosine / (1 - cosine))
+    if second and call["margin"] < 0:
+        mean = -mean
+    return constrained(spec, {"min": round(mean - reach, 3), "max": round(mean + reach, 3)})
+
+
 def _distribution(spec: TensorSpec, axis: int) -> TensorSpec:
     """Probabilities that sum to 1 along an axis."""
     axis = axis_index(axis, spec.ndim)

@@ -6,11 +6,13 @@ import math
 
 from framework_workers.ops.shared.axes import reduced_count
 from framework_workers.spec import DTYPES, TensorSpec
-from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, known
+from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, even_odds, known
 
 _FEW_FACTORS = 6
 """A product of so few elements stays in range even if they are far from 1."""
 _OUTERMOST_EDGE = 4.0
+_MANY_RESULTS = 8
+_ALL_ZEROS = {"all_false": True, "zero_ratio": 1, "low": 0, "high": 1}
 
 
 def _elements_per_result(spec: TensorSpec, call: Arguments, axis: str = "axis") -> int:
@@ -27,10 +29,12 @@ def with_gaps(spec: TensorSpec, call: Arguments) -> TensorSpec:
 def mostly(spec: TensorSpec, call: Arguments, truth: bool) -> TensorSpec:
     """So few exceptions to `truth` that about half of the results have none."""
     count = _elements_per_result(spec, call)
-    usual = 0.5 ** (1 / count)
-    share = usual if truth else 1 - usual
-    high = count + 1 if truth else 2
-    return constrained(spec, {"true_ratio": share, "zero_ratio": 1 - share, "low": 0, "high": high})
+    chance = even_odds(count)
+    if spec.dtype.inexact and spec.size >= _MANY_RESULTS * count:
+        return constrained(spec, {"zero_ratio": chance if truth else 1 - chance})
+    # An exact share of exceptions would give a single result the same answer for every seed.
+    usual = {"all_true": True, "nonzero": True} if truth else _ALL_ZEROS
+    return constrained(spec, {**usual, "flip_chance": chance})
 
 
 @each_tensor
