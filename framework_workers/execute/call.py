@@ -138,11 +138,13 @@ class Call:
         settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
         sources = [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
         written = {f"input.{each.name}": each for each in sources if each.parameter in operation.mutates}
+        # A framework's op that updates a parameter, as embedding does its table, takes care of that itself.
+        copied = [] if native and not operation.returns_mutated else list(written.values())
         constants: dict[str, Value] = {}
 
         def function(*tensors: Any) -> dict[str, Any]:
             made = dict(zip(sources, tensors, strict=True))
-            for each in written.values():  # A leaf that wants a gradient may not be written to.
+            for each in copied:  # A leaf that wants a gradient may not be written to.
                 made[each] = backend.writable(made[each])
             values = preparer.tensors(settled, made)
             if native is None:

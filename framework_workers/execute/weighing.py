@@ -26,6 +26,10 @@ _LEAST_SCATTER = 0.25
 """The scatter of `z` that correct rounding alone gives."""
 _LEAST_INFORMATION = 0.4
 """The sum of `y * y` below which a stretch says nothing of a bias."""
+_ROUNDED = 1.1
+"""Units. Correct rounding leaves an element at most 1 from the truth."""
+_IN_FLOAT32 = 2.0**-16
+"""The share of its scale by which an element that is computed in float32 may be off."""
 _LARGEST_Z = 1e12
 """So that sums of squares stay finite."""
 _BLOCK = 1 << 14
@@ -43,13 +47,15 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Weighed:
-    """Over the elements that are finite on both sides. The first three are maxima, and the rest sums."""
+    """Over the elements that are finite on both sides. The first four are maxima, and the rest sums."""
 
     worst: float = 0.0
     """The largest `|z|`."""
     stretch_bias: float = 0.0
     largest_outlier: float = 0.0
     """As `|a - b|`."""
+    worst_stray: float = 0.0
+    """The largest error in units of the element's own size, with only float32's rounding of its scale allowed."""
     count: float = 0.0
     """The elements that are not zero on both sides."""
     zz: float = 0.0
@@ -58,13 +64,17 @@ class Weighed:
     calm_count: float = 0.0
     calm_sum: float = 0.0
     """These two are the count and the sum of `|z|` outside the biased stretches."""
+    residue: float = 0.0
+    """What is left of `zz` once each stretch's own bias is taken out."""
+    strays: float = 0.0
+    """The elements that are further off than correct rounding would leave them."""
     zero_signs: float = 0.0
     """The zeros whose signs differ."""
 
     @classmethod
     def of_parts(cls, parts: Iterable[tuple[Sequence[float], Sequence[float]]]) -> Weighed:
         """From the maxima and the sums of each part of the tensors."""
-        maxima, sums = [0.0] * 3, [0.0] * 7
+        maxima, sums = [0.0] * 4, [0.0] * 9
         for part_maxima, part_sums in parts:
             maxima = [max(first, float(second)) for first, second in zip(maxima, part_maxima, strict=True)]
             sums = [first + float(second) for first, second in zip(sums, part_sums, strict=True)]
@@ -78,6 +88,12 @@ class Weighed:
     @property
     def mean_without_worst(self) -> float:
         return math.sqrt(max(self.zz - self.worst**2, 0) / max(self.count - 1, 1))
+
+    @property
+    def scatter(self) -> float:
+        """The mean error without the stretches' biases, less what chance adds to that of a few elements."""
+        count = max(self.count, 1)
+        return math.sqrt(max(self.residue, 0) / count) / (1 + 2 / math.sqrt(count))
 
     @property
     def calm_error(self) -> float:
@@ -108,7 +124,7 @@ def weigh_stretches(
     """What `Weighed` takes the maxima and the sums of, in the array functions `xp`.
 
     `a` and `b` are a real array, or the two parts of a complex one. All are finite, and their last axis is a
-    stretch, which `total` sums. The first and third maxima are by element, and all else by stretch.
+    stretch, which `total` sums.
     """
     unit, floor, stretch_limit, outlier_limit = budget
     zeros, ones = xp.zeros_like(scale), xp.ones_like(scale)
@@ -144,7 +160,9 @@ def weigh_stretches(
     )
     calm = [xp.where(bias > stretch_limit, none, each) for each in (count, total(size_of_z))]
     outliers = xp.where(size_of_z > outlier_limit, apart, zeros)
-    return [size_of_z, bias, outliers], [count, zz, zy, yy, *calm, zero_signs]
+    stray = xp.clip(apart / (unit * size + _IN_FLOAT32 * scale + floor), 0.0, _LARGEST_Z)
+    strays = total(xp.where(stray > _ROUNDED, ones, zeros))
+    return [size_of_z, bias, outliers, stray], [count, zz, zy, yy, *calm, zz - slope * zy, strays, zero_signs]
 
 
 def weigh(a: Stored, b: Stored, scale: Stored | None, budget: Budget) -> Weighed:

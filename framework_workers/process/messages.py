@@ -14,7 +14,7 @@ from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.weighing import Budget
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
 from framework_workers.spec.labels import Label
-from framework_workers.spec.operation import Cancellation, Mapping, Operation
+from framework_workers.spec.operation import Cancellation, Mapping, Operation, Traits
 from framework_workers.spec.signature import Parameter
 from framework_workers.spec.tensors import NO_STATS
 
@@ -29,6 +29,7 @@ _RECORDS = {
         Metrics,
         Operation,
         Parameter,
+        Traits,
         *vars(replies).values(),
     )
     if isinstance(cls, type) and is_dataclass(cls) and cls is not DType

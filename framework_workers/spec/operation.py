@@ -50,6 +50,24 @@ class Cancellation:
 
 
 @dataclass(frozen=True, slots=True)
+class Traits:
+    """How an op's arithmetic behaves, which decides how closely two right results must agree."""
+
+    elementwise: bool = False
+    """Each result element comes from one element of each input, so no terms are added up."""
+    cancels: tuple[Cancellation, ...] = ()
+    exact: bool | None = None
+    """Whether it may only move data or give whole numbers, so that a result must be looked at for that.
+    None, for a user's op that does not say, is taken for yes."""
+    ties: bool = False
+    """It selects among inputs because they are equal, so that nudging them apart cannot show its ties."""
+    interpolates: bool = False
+    """Its weights come from coordinates, whose rounding grows with the length of an axis."""
+    rounds_early: bool = False
+    """With inputs of several precisions, the op computes in the coarsest before it promotes."""
+
+
+@dataclass(frozen=True, slots=True)
 class Operation:
     name: str
     mapping: Mapping
@@ -61,4 +79,4 @@ class Operation:
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     constant_outputs: tuple[str, ...] = ()
-    cancels: tuple[Cancellation, ...] = ()
+    traits: Traits = field(default_factory=Traits)

@@ -9,7 +9,7 @@ from framework_workers.ops import lookup
 from framework_workers.spec import DTYPES, DType
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import leaves
-from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation
+from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation, Traits
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.catalog.signatures import parse_parameters
@@ -31,7 +31,8 @@ ENTRY_KEYS: dict[str, Types] = {
     "elementwise": bool,
     "cancels": (bool, list),
     "exact": bool,
-    "ties": bool,  # Catalogs may still say it. Ties are found by probing.
+    "interpolates": bool,
+    "ties": bool,
     "rounds_early": bool,
     "view": _NAME_OR_TABLE,
     "domain": dict,
@@ -61,20 +62,6 @@ _MAPPING_KEYS: dict[str, Types] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Traits:
-    """How an op's arithmetic behaves, which decides how closely two right results must agree."""
-
-    elementwise: bool = False
-    """Each result element comes from one element of each input, so no terms are added up."""
-    cancels: tuple[Cancellation, ...] = ()
-    exact: bool | None = None
-    """Whether it may only move data or give whole numbers, so that a result must be looked at for that.
-    None, for a user's op that does not say, is taken for yes."""
-    rounds_early: bool = False
-    """With inputs of several precisions, the op computes in the coarsest before it promotes."""
-
-
-@dataclass(frozen=True, slots=True)
 class Op:
     """One name of an entry. docs/catalog.md explains the fields, as the entry's keys."""
 
@@ -90,7 +77,7 @@ class Op:
     """Those that its kernels take. Empty where the entry does not say."""
     gradient: bool = True
     constant_outputs: tuple[str, ...] = ()
-    traits: Traits = Traits()
+    traits: Traits = field(default_factory=Traits)
     view: str | None = None
     view_options: dict[str, Any] = field(default_factory=dict)
     domain: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -105,6 +92,11 @@ class Op:
             if key in self.mappings:
                 return self.mappings[key]
         return _UNMAPPED
+
+    def is_composed(self, target: str, framework: str) -> bool:
+        """Whether an adapter or a formula builds the op from others. Ours for Paddle only pass the call on."""
+        by_our_code = self.mapping(target, framework).kind in (MappingKind.ADAPTER, MappingKind.FORMULA)
+        return by_our_code and not (framework == "paddle" and self.built_in)
 
     def runs_users_code(self, target: str, framework: str) -> bool:
         """Whether the mapping is neither a framework's own function nor an adapter or formula of ours."""
@@ -138,7 +130,7 @@ class Op:
                 self.view,
                 self.view_options,
                 self.constant_outputs,
-                self.traits.cancels,
+                self.traits,
             )
         return self._operations[target, framework]
 
@@ -184,6 +176,8 @@ def build_op(
             elementwise=entry.get("elementwise", False),
             cancels=_cancellations(entry.get("cancels", False), f"{where}: cancels"),
             exact=entry.get("exact", False if built_in else None),
+            ties=entry.get("ties", False),
+            interpolates=entry.get("interpolates", False),
             rounds_early=entry.get("rounds_early", False),
         ),
         domain=entry.get("domain", {}),

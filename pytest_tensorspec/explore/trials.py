@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from framework_workers.spec.operation import MappingKind
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.render import case_id, render_case
 from pytest_tensorspec.explore.space import Point, Space
@@ -40,9 +39,7 @@ class Trials:
         self._pair = replace(job.sides, arbiter=None)
         targets, op = job.sides.by_side, space.op
         self._mapped_sides = frozenset(
-            side
-            for side, target in targets.items()
-            if op.mapping(target.name, target.framework).kind in (MappingKind.ADAPTER, MappingKind.FORMULA)
+            side for side, target in targets.items() if op.is_composed(target.name, target.framework)
         )
         self._tests_users_kernel = op.runs_users_code(job.sides.target.name, job.sides.target.framework)
         self.explaining: dict[Difference, None] = {}

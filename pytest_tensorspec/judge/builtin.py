@@ -12,14 +12,28 @@ from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest
 from pytest_tensorspec.config.sides import REFERENCE, TARGET
 from pytest_tensorspec.judge import kinks, tolerances
 from pytest_tensorspec.judge.criteria import Criteria
-from pytest_tensorspec.judge.problems import Figure, Misplaced, NotExact, OverBudget, Problem, ReferenceFarOff
+from pytest_tensorspec.judge.problems import (
+    Figure,
+    LoneError,
+    Misplaced,
+    NotExact,
+    OverBudget,
+    Problem,
+    ReferenceFarOff,
+)
 from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.tolerances import CLOSE, budget_for, tolerance_of, worst_limit
 from pytest_tensorspec.judge.verdicts import Doubt, Step, TensorVerdict
 
 _TERMS_OF_FINISHED_ARRAYS = 1 << 14
 """Nothing is known of how they were computed."""
-_GROWTH = {Figure.BIAS: (1.5, 1.5), Figure.MEAN: (2, 4), Figure.STRETCH_BIAS: (1.5, 4), Figure.WORST: (3, 4)}
+_GROWTH = {
+    Figure.BIAS: (1.5, 1.5),
+    Figure.MEAN: (2, 4),
+    Figure.SCATTER: (2, 8),
+    Figure.STRETCH_BIAS: (1.5, 4),
+    Figure.WORST: (3, 4),
+}
 """A limit grows to so many times the reference's own figure, up to so many times itself."""
 
 
@@ -51,6 +65,7 @@ class BuiltinRule:
     def __init__(self, run: CaseRun, a: Output, b: Output, criteria: Criteria, outputs: list[Output]) -> None:
         self.run, self.a, self.b, self.criteria = run, a, b, criteria
         self.precision = _precision(a, b, criteria, outputs)
+        self.is_half = self.precision.mantissa_bits < FLOAT32.mantissa_bits
         self.budget = budget_for(self.precision, _terms(a, criteria, outputs))
         self.metrics = run.measure(a, b, CLOSE * self.budget.unit)
         self.scale: Output | None = None
@@ -86,16 +101,14 @@ class BuiltinRule:
         return TensorVerdict(self.a, Step.EXACT, self.metrics, NotExact(why), worst)
 
     def _by_budget(self) -> TensorVerdict:
-        is_half = self.precision.mantissa_bits < FLOAT32.mantissa_bits
         problem = None
-        for thorough in (True,) if is_half else (False, True):
-            self.scale = self._scale(thorough=thorough, directions=0 if is_half else self._directions())
+        for thorough in (True,) if self.is_half else (False, True):
+            self.scale = self._scale(thorough=thorough, directions=0 if self.is_half else self._directions())
             problem = self._over_budget(self.run.weigh(self.a, self.b, self.budget, self.scale))
             if problem is None:
-                return self._passed(Step.DEFAULT)
-        truth = None if self.precision is FLOAT64 else result_of(self.run, REFERENCE, self.b, Probe.WIDE)
-        if truth is not None and (problem := self._against_float64(truth)) is None:
-            return self._passed(Step.FLOAT64_RERUN)
+                return self._lone_error() or self._passed(Step.DEFAULT)
+        if (truth := self._truth()) and (problem := self._against_float64(truth)) is None:
+            return self._lone_error() or self._passed(Step.FLOAT64_RERUN)
         assert problem is not None
         if self.a.is_gradient:
             step = kinks.excuse(self.run, self.a, self.b, self.scale, self.budget, self._is_within_budget)
@@ -103,14 +116,33 @@ class BuiltinRule:
                 return TensorVerdict(self.a, step, self.metrics)
         return self._failed(problem)
 
+    def _truth(self) -> Output | None:
+        is_widest = self.precision.mantissa_bits == FLOAT64.mantissa_bits
+        return None if is_widest else result_of(self.run, REFERENCE, self.b, Probe.WIDE)
+
+    def _lone_error(self) -> TensorVerdict | None:
+        """A kernel that rounds all other elements correctly has no excuse for one that is a few percent off."""
+        if not self.is_half or (truth := self._truth()) is None:
+            return None
+        run, budget = self.run, self.budget
+        found = run.weigh(self.a, truth, budget, self.scale)
+        is_clean = found.strays <= tolerances.MOST_STRAYS and found.count >= tolerances.LEAST_ELEMENTS
+        if not is_clean or found.worst_stray <= tolerances.LONE_ERROR:
+            return None
+        worst = run.locate(self.a, truth, CLOSE * budget.unit, CLOSE * budget.floor)
+        theirs = run.element(self.b, worst.index)
+        if abs(worst.a - theirs) <= CLOSE * (budget.unit * abs(theirs) + budget.floor):
+            return None  # The reference has it too.
+        problem = LoneError(found.worst_stray * budget.unit)
+        return TensorVerdict(self.a, Step.DEFAULT, self.metrics, problem, replace(worst, b=theirs))
+
     def _directions(self) -> int:
         """The more elements, the likelier that one of them hardly moves in a few directions by chance."""
         most = max(math.prod(each.shape) for each in self.run.reply(REFERENCE).outputs)
         return 1 if most <= 64 else 2 if most <= 1 << 14 else 3
 
     def _scale(self, *, thorough: bool, directions: int) -> Output | None:
-        mixed, elementwise = self.criteria.mixed is not None, self.criteria.traits.elementwise
-        options = {"directions": directions, "thorough": thorough, "mixed": mixed, "elementwise": elementwise}
+        options = {"directions": directions, "thorough": thorough, "mixed": self.criteria.mixed is not None}
         return result_of(self.run, REFERENCE, self.b, Probe.SCALES, **options)
 
     def _is_within_budget(self, found: Weighed) -> bool:
@@ -120,6 +152,7 @@ class BuiltinRule:
         limits = {
             Figure.BIAS: tolerances.BIAS,
             Figure.MEAN: tolerances.MEAN,
+            Figure.SCATTER: tolerances.SCATTER if self.is_half else tolerances.MEAN,
             Figure.STRETCH_BIAS: max(
                 tolerances.STRETCH_BIAS, tolerances.STRETCH_BIAS_PER_ERROR * found.calm_error
             ),
@@ -138,24 +171,28 @@ class BuiltinRule:
         """Hold the target against the reference's rerun, and allow it errors like the reference's own."""
         run, budget = self.run, self.budget
         of_reference = run.weigh(self.b, truth, budget, self.scale)
-        error, size = of_reference.largest_outlier, run.measure(self.b, truth, 0.0)
-        inputs = run.reply(REFERENCE, Probe.WIDE).figures
-        # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
-        residue = (
-            tolerances.WORST * budget.unit * min(inputs.peak, 1.0) if isinstance(inputs, InputSize) else 0.0
-        )
-        far = max(tolerance_of(self.precision).far * size.peak, residue)
-        is_far = size.max_abs > far and (
-            error > far or of_reference.mean > _GROWTH[Figure.MEAN][1] * tolerances.MEAN
-        )
-        if is_far or (of_reference.bias > _GROWTH[Figure.BIAS][1] * tolerances.BIAS and not error):
-            return ReferenceFarOff(size.max_abs)
+        if far_off := self._reference_far_off(truth, of_reference):
+            return far_off
+        error = of_reference.largest_outlier
         if error:  # The reference's formula cancels, so the target may be off by as much in any element.
             budget = replace(budget, floor=budget.floor + error)
             of_reference = run.weigh(self.b, truth, budget, self.scale)
         if run.measure(self.a, truth, 0.0).misplaced:
             return self._over_budget(run.weigh(self.a, self.b, budget, self.scale))
         return self._over_budget(run.weigh(self.a, truth, budget, self.scale), of_reference)
+
+    def _reference_far_off(self, truth: Output, found: Weighed) -> ReferenceFarOff | None:
+        """Such a reference is itself the suspect, and widens no budget."""
+        metrics = self.run.measure(self.b, truth, 0.0)
+        inputs = self.run.reply(REFERENCE, Probe.WIDE).figures
+        # Terms as large as the inputs may cancel, to leave a small result or nothing but rounding.
+        terms = min(inputs.peak, 1.0) if isinstance(inputs, InputSize) else 0.0
+        far = max(
+            tolerance_of(self.precision).far * metrics.peak, tolerances.WORST * self.budget.unit * terms
+        )
+        _, most_bias = _GROWTH[Figure.BIAS]
+        is_biased = not found.largest_outlier and found.bias > most_bias * tolerances.BIAS
+        return ReferenceFarOff(metrics.max_abs) if is_biased or found.largest_outlier > far else None
 
     def _passed(self, step: Step) -> TensorVerdict:
         metrics = self.metrics

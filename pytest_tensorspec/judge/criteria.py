@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from framework_workers.spec import DTYPES, DType, TensorSpec
 from framework_workers.spec.nests import leaves
-from framework_workers.spec.operation import MappingKind
+from framework_workers.spec.operation import MappingKind, Traits
 from pytest_tensorspec.cases.model import Case
-from pytest_tensorspec.catalog.entry import Op, Traits
+from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.config.targets import Target

@@ -54,6 +54,7 @@ class Figure(Enum):
 
     BIAS = auto()
     MEAN = auto()
+    SCATTER = auto()
     STRETCH_BIAS = auto()
     WORST = auto()
 
@@ -67,6 +68,13 @@ class OverBudget:
     limit: float
     unit: float
     against_float64: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LoneError:
+    """A result that is correctly rounded but for an element or two, the worst of which is off by this share."""
+
+    share: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +114,7 @@ Problem = (
     | FailsPredicate
     | NotExact
     | OverBudget
+    | LoneError
     | ReferenceFarOff
     | OtherDistribution
     | ChangedInput

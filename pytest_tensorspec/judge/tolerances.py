@@ -37,6 +37,7 @@ _BY_MANTISSA_BITS = {
 # Limits, in units. Each is at least CLOSE, so a result that is close everywhere is within all of them.
 CLOSE = 2.0
 MEAN = 5.0
+SCATTER = 2.5
 BIAS = 4.5
 STRETCH_BIAS = 4.5
 STRETCH_BIAS_PER_ERROR = 12.0
@@ -46,6 +47,8 @@ WORST_PER_ERROR = 12.0
 """The worst element may be this many times the others' mean error, from `WORST` up to `MOST_WORST`."""
 WORST_IN_GRADIENTS = 2.0
 """A backward pass starts from rounded outputs, so its errors have longer tails."""
+LONE_ERROR, MOST_STRAYS, LEAST_ELEMENTS = 5.0, 2, 64
+"""In half precision, a result of so many elements that has so few strays was computed in float32 throughout."""
 
 
 def tolerance_of(dtype: DType) -> Tolerance:
@@ -64,7 +67,9 @@ def budget_for(precision: DType, terms: int) -> Budget:
     """Adding `terms` numbers one after the other is off by about a quarter of their root, in roundings."""
     tolerance = tolerance_of(precision)
     roundings = min(max(tolerance.roundings, math.sqrt(terms) / 4), tolerance.most_roundings)
-    return Budget(roundings * precision.roundoff, underflow_of(precision), STRETCH_BIAS, outlier=MOST_WORST)
+    # In half precision, a reference that rounds every step has such elements without cancelling.
+    outlier = WORST if roundings > 1 else MOST_WORST
+    return Budget(roundings * precision.roundoff, underflow_of(precision), STRETCH_BIAS, outlier)
 
 
 def worst_limit(found: Weighed, *, is_gradient: bool) -> float:

@@ -34,6 +34,7 @@ _EXACT = {
 }
 _FIGURES = {
     problems.Figure.MEAN: "the mean error is",
+    problems.Figure.SCATTER: "the errors scatter by",
     problems.Figure.STRETCH_BIAS: "a stretch of neighbouring elements is biased by",
     problems.Figure.WORST: "the worst element is off by",
 }
@@ -207,6 +208,8 @@ class Wording:
                 return f"{_EXACT[why]}, so it must be exact"
             case problems.OverBudget():
                 return _over_budget(problem)
+            case problems.LoneError(share):
+                return f"an element is off by {100 * share:.2g}%, while all the rest are correctly rounded"
             case problems.ReferenceFarOff(error):
                 return f"{self.name(REFERENCE)} is off by {error:.3g} from its own float64 rerun"
             case problems.ChangedInput(sides):

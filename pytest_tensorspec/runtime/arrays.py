@@ -13,7 +13,7 @@ from framework_workers.execute.metrics import Stored
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Output, Probe, Reply, TensorKind
 from framework_workers.spec import DTYPES, TensorspecError
 from framework_workers.spec.dtypes import BOOL, FLOAT64
-from pytest_tensorspec.catalog.entry import Traits
+from framework_workers.spec.operation import Traits
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import Rule
 from pytest_tensorspec.judge.criteria import Criteria
@@ -68,7 +68,8 @@ class ArrayRun(HostMeasurements):
 
     sides = COMPARED
 
-    def __init__(self, target: Named, reference: Named, wide: Named | None) -> None:
+    def __init__(self, target: Named, reference: Named, wide: Named | None, *, elementwise: bool) -> None:
+        self._elementwise = elementwise
         self._arrays: list[Stored] = []
         self._replies = {
             (TARGET, Probe.PLAIN): self._reply_with(target),
@@ -92,8 +93,7 @@ class ArrayRun(HostMeasurements):
         if probe is Probe.SCALES and (side, probe) not in self._replies:
             floats = [each for each in self.reply(side).outputs if each.dtype.inexact]
             scales = {
-                each.name: _usual_sizes(self.stored(each), elementwise=options["elementwise"])
-                for each in floats
+                each.name: _usual_sizes(self.stored(each), elementwise=self._elementwise) for each in floats
             }
             self._replies[side, probe] = self._reply_with(scales)
         return self._replies.get((side, probe), _CANNOT_RUN)
@@ -132,7 +132,7 @@ def compare_arrays(
     wide: Named | None = None,
     elementwise: bool = False,
 ) -> Verdict:
-    run = ArrayRun(target, reference, wide)
+    run = ArrayRun(target, reference, wide, elementwise=elementwise)
     criteria = Criteria(prefix, rules, Traits(elementwise=elementwise))
     tensors = judge_tensors(run, run.reply(TARGET).outputs, run.reply(REFERENCE).outputs, criteria)
     return of_tensors(tensors, criteria)

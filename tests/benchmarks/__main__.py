@@ -33,7 +33,7 @@ parser.add_argument(
     "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default all but hardware"
 )
 parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` runs")
-parser.add_argument("--breadth", type=Path, default=SUITE, help="what `verdict` plants faults in")
+parser.add_argument("--breadth", type=Path, default=SUITE, help="what `planted` plants faults in")
 parser.add_argument(
     "--corpus", type=Path, help="traced lines for `pack` and `huge`; by default, made-up ones"
 )

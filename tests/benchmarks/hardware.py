@@ -71,7 +71,7 @@ def _compare(lab, power, target, on_device, reading):
         figures.append(f"the comparer's peak beyond its tensor {max(peak, 0) / 2**20:.0f} MB")
     cases = ", then ".join(f"{each:.2f} s" for each in seconds)
     print(
-        f"  {target}: {verdict.outcome} {verdict.reason}{verdict.route}\n    the case {cases}; {'; '.join(figures)}",
+        f"  {target}: {verdict.outcome} {verdict.reason}{': '.join(verdict.route or ())}\n    the case {cases}; {'; '.join(figures)}",
         flush=True,
     )
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from framework_workers.execute.call import Call
@@ -71,12 +69,16 @@ def _ties(call: Call) -> Results:
         return all(np.abs(np.bincount(groups[moving], each[moving])).max() <= 4 * smooth for each in moves)
 
     groups = np.unique(np.concatenate([each.values.reshape(-1) for each in sources]), return_inverse=True)[1]
-    if not moving.size or not stay_within(groups):
+    if moving.size and stay_within(groups):
+        for positions in _positions_along_shared_axes(sources).values():
+            finer = _refined(groups, positions)
+            groups = finer if stay_within(finer) else groups
+        groups = np.where(np.isin(groups, groups[moving]), groups, -1)
+    elif call.callee.operation.traits.ties:
+        groups = _sliced_by_axis(call, sources, groups)
+    else:
         return Results()
-    for positions in _positions_along_shared_axes(sources):
-        finer = np.unique(groups * (positions.max() + 1) + positions, return_inverse=True)[1]
-        groups = finer if stay_within(finer) else groups
-    groups = np.where(np.isin(groups, groups[moving]), groups, -1).astype(np.int64)
+    groups = groups.astype(np.int64)
     parts = np.split(groups, np.cumsum([each.spec.size for each in sources])[:-1])
     return Results(
         {
@@ -86,16 +88,28 @@ def _ties(call: Call) -> Results:
     )
 
 
-def _positions_along_shared_axes(sources: list[Input]) -> list[np.ndarray]:
-    """For each axis, counted from the end, that has one length in all inputs: every element's position on it."""
+def _refined(groups: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return np.unique(groups * (positions.max(initial=0) + 1) + positions, return_inverse=True)[1]
+
+
+def _sliced_by_axis(call: Call, sources: list[Input], groups: np.ndarray) -> np.ndarray:
+    """For ties that the catalog states: slices run along the call's `axis`, if it has one."""
+    arguments = call.signature.with_defaults(call.given)
+    axis = arguments.get("axis", arguments.get("dim"))
+    if type(axis) is int:
+        for other, positions in _positions_along_shared_axes(sources).items():
+            if other not in (axis, axis - sources[0].spec.ndim):
+                groups = _refined(groups, positions)
+    return np.where(np.bincount(groups)[groups] > 1, groups, -1)
+
+
+def _positions_along_shared_axes(sources: list[Input]) -> dict[int, np.ndarray]:
+    """For each axis, counted back from -1, that has one length in all inputs: every element's position on it."""
     shapes = [each.spec.shape for each in sources]
-    return [
-        np.concatenate(
-            [
-                np.arange(math.prod(shape)) // math.prod(shape[len(shape) - back + 1 :]) % shape[-back]
-                for shape in shapes
-            ]
+    return {
+        axis: np.concatenate(
+            [np.broadcast_to(np.indices(s, sparse=True)[axis], s).reshape(-1) for s in shapes]
         )
-        for back in range(1, min(map(len, shapes)) + 1)
-        if len({shape[-back] for shape in shapes}) == 1
-    ]
+        for axis in range(-1, -min(map(len, shapes)) - 1, -1)
+        if len({shape[axis] for shape in shapes}) == 1
+    }

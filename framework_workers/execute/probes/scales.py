@@ -12,6 +12,7 @@ Large results stay on the GPU, where the framework does this arithmetic. All oth
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from functools import partial
@@ -45,16 +46,16 @@ _SHARED_NOISE = 0.15
 the result no longer moves at all, so its own noise cannot be seen."""
 
 
-def scales(call: Call, directions: int, thorough: bool, mixed: bool, elementwise: bool) -> Results:
+def scales(call: Call, directions: int, thorough: bool, mixed: bool) -> Results:
     """`directions` cost a run each, and may take a jump for movement. `thorough` adds 24 runs that do not.
 
     More of either never gives a smaller scale. With `mixed`, the framework would round float32 by itself.
     """
-    probe = partial(_scales, directions=directions, thorough=thorough, elementwise=elementwise)
+    probe = partial(_scales, directions=directions, thorough=thorough)
     return in_first_that_runs(call, (FLOAT64 if mixed else FLOAT32, None), probe)
 
 
-def _scales(call: Call, directions: int, thorough: bool, elementwise: bool) -> Results:
+def _scales(call: Call, directions: int, thorough: bool) -> Results:
     nudger, centre = Nudger(call, cotangents=True), float_results(call.run())
     precision = coarsest(each.dtype for each in (*nudger.inputs, *centre.values()))
     step, tracks = step_for(precision), {name: _Track(call, value) for name, value in centre.items()}
@@ -70,20 +71,38 @@ def _scales(call: Call, directions: int, thorough: bool, elementwise: bool) -> R
         line = [moved(direction, steps) for steps in (1, 2, 3)]
         for name, track in tracks.items():
             track.add_line([each[name] for each in line if name in each], step, precision)
+    traits, of_case = call.callee.operation.traits, coarsest(each.spec.dtype for each in call.inputs)
     terms = min(input_peak(call), 1.0) if thorough else 0.0
     for name, track in tracks.items():
         if thorough:
             track.allow_for_noise(terms)
-            track.allow_for_zeros(terms, coarsest(each.spec.dtype for each in call.inputs))
+            track.allow_for_zeros(terms, of_case)
             track.allow(_stated_cancellations(call, name, track.value.shape, terms))
-        if not (nudger.inputs or elementwise):  # Nothing can be nudged, so the result's own size must serve.
-            track.allow([track.mean_where(track.size > 0, track.size)])
+        if traits.interpolates and call.inputs:
+            roundings = _longest_resampled_axis(call, centre) / 16 * _float32_within(of_case)
+            track.allow([roundings * track.mean_size()])
+        if not (
+            nudger.inputs or traits.elementwise
+        ):  # Nothing can be nudged, so the result's own size must serve.
+            track.allow([track.mean_size()])
     return Results({name: track.as_value() for name, track in tracks.items()})
+
+
+def _float32_within(dtype: DType) -> float:
+    """What a rounding in float32 amounts to in a half-precision dtype, in which kernels do not compute."""
+    return min(FLOAT32.roundoff / dtype.roundoff, 1.0)
+
+
+def _longest_resampled_axis(call: Call, results: dict[str, Value]) -> int:
+    """Of the first input and the first result. The axes that they have in common are batches or channels."""
+    source, result = call.inputs[0].spec.shape[1:], next(iter(results.values())).shape[1:]
+    pairs = list(itertools.zip_longest(source, result, fillvalue=1))
+    return max(map(max, [pair for pair in pairs if pair[0] != pair[1]] or pairs), default=1)
 
 
 def _stated_cancellations(call: Call, name: str, shape: tuple[int, ...], terms: float) -> Iterable[Any]:
     """The sizes of the terms that cancel where the catalog says so, for a formula that the reference avoids."""
-    for stated in call.callee.operation.cancels:
+    for stated in call.callee.operation.traits.cancels:
         if stated.tensor is None:
             yield terms
         elif stated.tensor == name and call.inputs and call.inputs[0].spec.shape == shape:
@@ -155,7 +174,7 @@ class _Track:
         if self.value.kind is TensorKind.GRADIENT:
             residue = typical / 2
         else:
-            residue = min(typical, 1.0) * min(FLOAT32.roundoff / of_case.roundoff, 1.0)
+            residue = min(typical, 1.0) * _float32_within(of_case)
         self.scale = xp.where(sizes > 0, self.scale, xp.full_like(sizes, residue))
 
     def allow(self, least_scales: Iterable[Any]) -> None:
@@ -168,6 +187,9 @@ class _Track:
             else:
                 least = self.backend.tensor(least, real) if self.on_gpu else least.reshape(-1)
             self.scale = self.xp.maximum(self.scale, least)
+
+    def mean_size(self) -> float:
+        return self.mean_where(self.size > 0, self.size)
 
     def mean_where(self, chosen: Any, values: Any) -> float:
         xp = self.xp

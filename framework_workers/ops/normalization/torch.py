@@ -24,6 +24,13 @@ def _scale(weight: Any, bias: Any) -> Any:
     return torch.ones_like(bias) if weight is None and bias is not None else weight
 
 
+def _update_running_statistics(by_channel: Any, mean: Any, variance: Any, momentum: float) -> None:
+    """Paddle's momentum is the share that stays, and its running variance is the biased one."""
+    by_channel = by_channel.to(mean.dtype)
+    mean.mul_(momentum).add_(by_channel.mean(1), alpha=1 - momentum)
+    variance.mul_(momentum).add_(by_channel.var(1, correction=0), alpha=1 - momentum)
+
+
 def batch_norm(
     x: Any,
     running_mean: Any,
@@ -31,11 +38,16 @@ def batch_norm(
     weight: Any,
     bias: Any,
     training: bool,
+    momentum: float,
     epsilon: float,
     data_format: str,
     use_global_stats: bool | None,
 ) -> Any:
     axis, batch = channel_axis(data_format), uses_batch_statistics(training, use_global_stats)
+    if batch:
+        _update_running_statistics(
+            x.detach().movedim(axis, 0).flatten(1), running_mean, running_var, momentum
+        )
     if batch and x.numel() == x.shape[axis]:  # torch refuses a batch of one value for each channel.
         return formulas.batch_norm(_XP, x, None, None, weight, bias, True, epsilon, data_format, None)
     mean, variance = running_mean.detach().clone(), running_var.detach().clone()
