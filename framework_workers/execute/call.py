@@ -155,7 +155,9 @@ class Call:
             flat: dict[str, Any] = {}
             if operation.returns_mutated and (native or result is None):
                 result = values[operation.mutates[0]]
-            elif backend.has_mutable_tensors:
+            elif backend.has_mutable_tensors and not (
+                operation.returns_mutated and result is values[operation.mutates[0]]
+            ):
                 flat.update({name: made[each] for name, each in written.items()})
             flatten("out", result, backend, flat)
             constants.update({name: item for name, item in flat.items() if type(item) is Value})

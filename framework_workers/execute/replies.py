@@ -21,6 +21,7 @@ class Probe(Label):
     WIDE = "wide"
     SCALES = "scales"
     EXACTNESS = "exactness"
+    NARROWING = "narrowing"
     TIES = "ties"
     ENVELOPE = "envelope"
     SAMPLES = "samples"
@@ -142,6 +143,12 @@ class Exactness:
 
 
 @dataclass(frozen=True, slots=True)
+class Narrowed:
+    names: tuple[str, ...]
+    """The float64 results that have only float32's precision."""
+
+
+@dataclass(frozen=True, slots=True)
 class Overwritten:
     names: tuple[str, ...]
     """The results of a call that a second call changed."""
@@ -184,7 +191,7 @@ class Comparison:
     unfused_because: str
 
 
-Figures = InputSize | Exactness | Overwritten | Slopes | Times | Export | Comparison
+Figures = InputSize | Exactness | Narrowed | Overwritten | Slopes | Times | Export | Comparison
 
 
 @dataclass(frozen=True, slots=True)

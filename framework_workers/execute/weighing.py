@@ -138,7 +138,8 @@ def weigh_stretches(
         xp.clip((ours - theirs) / allowed, -_LARGEST_Z, _LARGEST_Z) for ours, theirs in zip(a, b, strict=True)
     ]
     y = [theirs / allowed * unit for theirs in b]
-    size_of_z, is_zero = size_of(z), (size == 0) & (apart == 0)
+    # Paddle's `==` holds for any two floats that are within 1e-8 of each other.
+    size_of_z, is_zero = size_of(z), (size <= 0) & (apart <= 0)
     zz, zy, yy = (
         total(
             sum(
@@ -149,7 +150,7 @@ def weigh_stretches(
         for left, right in ((z, z), (z, y), (y, y))
     )
     count = total(xp.where(is_zero, zeros, ones))
-    zero_signs = total(xp.where(is_zero & (ones / a[0] != ones / b[0]), ones, zeros))
+    zero_signs = total(xp.where(is_zero & ((ones / a[0]) * (ones / b[0]) < 0), ones, zeros))
 
     none = xp.zeros_like(yy)
     information = xp.maximum(yy, none + _LEAST_INFORMATION)

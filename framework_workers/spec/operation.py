@@ -46,7 +46,7 @@ class Cancellation:
     below: float = math.inf
     """These two bound the first input `x`."""
     power: int = 0
-    """The terms are as large as `|x| ** power`."""
+    """The terms are as large as `|x| ** power`. With 0, they are as large as the inputs, up to 1."""
 
 
 @dataclass(frozen=True, slots=True)

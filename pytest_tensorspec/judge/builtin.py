@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
-from framework_workers.execute.replies import Exact, Exactness, InputSize, Output, Probe
+from framework_workers.execute.replies import Exact, Exactness, InputSize, Narrowed, Output, Probe
 from framework_workers.execute.weighing import Weighed
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest
@@ -62,9 +63,18 @@ class BuiltinRule:
     No step passes what a later one would fail: a budget only grows as the reference is probed further.
     """
 
-    def __init__(self, run: CaseRun, a: Output, b: Output, criteria: Criteria, outputs: list[Output]) -> None:
-        self.run, self.a, self.b, self.criteria = run, a, b, criteria
-        self.precision = _precision(a, b, criteria, outputs)
+    def __init__(
+        self,
+        run: CaseRun,
+        a: Output,
+        b: Output,
+        criteria: Criteria,
+        outputs: list[Output],
+        finest: DType = FLOAT64,
+    ) -> None:
+        """`finest` is the finest precision that the reference keeps inside."""
+        self.run, self.a, self.b, self.criteria, self.outputs = run, a, b, criteria, outputs
+        self.finest, self.precision = finest, coarsest([finest, _precision(a, b, criteria, outputs)])
         self.is_half = self.precision.mantissa_bits < FLOAT32.mantissa_bits
         self.budget = budget_for(self.precision, _terms(a, criteria, outputs))
         self.metrics = run.measure(a, b, CLOSE * self.budget.unit)
@@ -76,14 +86,14 @@ class BuiltinRule:
             return TensorVerdict(self.a, Step.DEFAULT, metrics)
         if metrics.misplaced:
             return self._failed(Misplaced())
-        if metrics.max_abs and (inexact := self._as_exact()):
-            return inexact
+        if metrics.max_abs and (verdict := self._as_exact()):
+            return verdict
         if metrics.excess <= CLOSE * self.budget.floor:
             return self._passed(Step.DEFAULT)
         return self._by_budget()
 
     def _as_exact(self) -> TensorVerdict | None:
-        """A failure, where the result is one that admits no difference at all."""
+        """A verdict, where the result is one that admits no rounding at all."""
         stated = self.criteria.traits.exact
         if stated is False or self.criteria.mixed:
             return None
@@ -96,25 +106,53 @@ class BuiltinRule:
         if is_flushed and self.precision.min_exponent <= FLOAT32.min_exponent:  # As XLA does to subnormals.
             return None
         # tanh(20) is a whole number too, and 0.99999994 is a right answer for it.
-        if why is Exact.WHOLE and not stated and worst.a != round(worst.a.real):
+        if why is Exact.WHOLE and not stated and any(each != round(each.real) for each in (worst.a, worst.b)):
             return None
-        return TensorVerdict(self.a, Step.EXACT, self.metrics, NotExact(why), worst)
+        at_kinks = self._at_kinks(lambda rest: not rest.worst)
+        return at_kinks or TensorVerdict(self.a, Step.EXACT, self.metrics, NotExact(why), worst)
 
     def _by_budget(self) -> TensorVerdict:
         problem = None
         for thorough in (True,) if self.is_half else (False, True):
             self.scale = self._scale(thorough=thorough, directions=0 if self.is_half else self._directions())
-            problem = self._over_budget(self.run.weigh(self.a, self.b, self.budget, self.scale))
-            if problem is None:
-                return self._lone_error() or self._passed(Step.DEFAULT)
-        if (truth := self._truth()) and (problem := self._against_float64(truth)) is None:
-            return self._lone_error() or self._passed(Step.FLOAT64_RERUN)
+            found = self._over_budget(self.run.weigh(self.a, self.b, self.budget, self.scale))
+            if found is None:
+                return self._excused(Step.DEFAULT, problem)
+            problem = found
         assert problem is not None
-        if self.a.is_gradient:
-            step = kinks.excuse(self.run, self.a, self.b, self.scale, self.budget, self._is_within_budget)
-            if step is not None:
-                return TensorVerdict(self.a, step, self.metrics)
-        return self._failed(problem)
+        if truth := self._truth():
+            found = self._against_float64(truth)
+            if found is None:
+                return self._excused(Step.FLOAT64_RERUN, problem)
+            problem = found
+        return self._at_kinks(self._is_within_budget) or self._as_float32() or self._failed(problem)
+
+    def _as_float32(self) -> TensorVerdict | None:
+        """The verdict at float32's precision, where a user's reference keeps no more of a float64 case."""
+        op = self.criteria.op
+        if op is None or op.built_in or self.precision.mantissa_bits < FLOAT64.mantissa_bits:
+            return None
+        found = self.run.reply(REFERENCE, Probe.NARROWING).figures
+        if not (isinstance(found, Narrowed) and self.a.name in found.names):
+            return None
+        verdict = BuiltinRule(self.run, self.a, self.b, self.criteria, self.outputs, FLOAT32).judge()
+        return replace(verdict, rule=Step.FLOAT32_REFERENCE)
+
+    def _excused(self, step: Step, earlier: Problem | None) -> TensorVerdict:
+        """A pass by that step, after an `earlier` one found a problem, if any did."""
+        op, traits = self.criteria.op, self.criteria.traits
+        cannot_cancel = op is not None and op.built_in and traits.elementwise and not traits.cancels
+        if earlier and cannot_cancel and self._is_blind() and not self.is_half:
+            self.scale = None
+            return self._failed(earlier)  # The reference has lost what a right formula keeps.
+        return self._lone_error() or self._passed(step)
+
+    def _at_kinks(self, is_acceptable: Callable[[Weighed], bool]) -> TensorVerdict | None:
+        """A pass, for a gradient whose elements are acceptable wherever the op has a single gradient."""
+        if not self.a.is_gradient:
+            return None
+        step = kinks.excuse(self.run, self.a, self.b, self.scale, self.budget, is_acceptable)
+        return None if step is None else TensorVerdict(self.a, step, self.metrics)
 
     def _truth(self) -> Output | None:
         is_widest = self.precision.mantissa_bits == FLOAT64.mantissa_bits
@@ -143,7 +181,7 @@ class BuiltinRule:
 
     def _scale(self, *, thorough: bool, directions: int) -> Output | None:
         options = {"directions": directions, "thorough": thorough, "mixed": self.criteria.mixed is not None}
-        return result_of(self.run, REFERENCE, self.b, Probe.SCALES, **options)
+        return result_of(self.run, REFERENCE, self.b, Probe.SCALES, **options, finest=self.finest)
 
     def _is_within_budget(self, found: Weighed) -> bool:
         return self._over_budget(found) is None
@@ -194,12 +232,14 @@ class BuiltinRule:
         is_biased = not found.largest_outlier and found.bias > most_bias * tolerances.BIAS
         return ReferenceFarOff(metrics.max_abs) if is_biased or found.largest_outlier > far else None
 
+    def _is_blind(self) -> bool:
+        """Whether the results are so far apart that an agreement within the budget means nothing."""
+        most = tolerance_of(self.precision).blind * self.metrics.peak + CLOSE * self.budget.floor
+        return self.metrics.max_abs > most
+
     def _passed(self, step: Step) -> TensorVerdict:
-        metrics = self.metrics
-        is_blind = (
-            metrics.max_abs > tolerance_of(self.precision).blind * metrics.peak + CLOSE * self.budget.floor
-        )
-        verdict = TensorVerdict(self.a, step, metrics, doubt=Doubt.ILL_CONDITIONED if is_blind else None)
+        doubt = Doubt.ILL_CONDITIONED if self._is_blind() else None
+        verdict = TensorVerdict(self.a, step, self.metrics, doubt=doubt)
         if self.run.independent(TARGET, REFERENCE):
             return verdict
         return replace(verdict, zero_signs=int(self.run.weigh(self.a, self.b, self.budget).zero_signs))

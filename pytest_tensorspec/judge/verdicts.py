@@ -73,6 +73,7 @@ class Step(StrEnum):
     SIDE_EFFECT = "side effect"
     DEFAULT = "default"
     FLOAT64_RERUN = "default (float64 rerun)"
+    FLOAT32_REFERENCE = "default (float32 reference)"
     TIES_POOLED = "default (ties pooled)"
     SUBGRADIENT = "default (subgradient)"
 

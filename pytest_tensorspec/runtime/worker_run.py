@@ -23,6 +23,7 @@ _RUNS = {
     Probe.SCALES: 30,
     Probe.TIES: 16,
     Probe.ENVELOPE: 12,
+    Probe.NARROWING: 12,
     Probe.SLOPES: 3,
     Probe.EXACTNESS: 3,
     Probe.OVERWRITING: 2,

@@ -26,6 +26,8 @@ def test_the_figures_are_the_hosts_at_any_length_and_offset(lab, framework, dtyp
     for on_device, on_host, place_on_device, place_on_host in answer["found"]:
         assert on_device == pytest.approx(on_host, rel=1e-5, abs=0)
         assert place_on_device == place_on_host
+    for on_device, on_host in answer["weighed"]:
+        assert on_device == pytest.approx(on_host, rel=1e-3, abs=0.05)  # Some are differences of large sums.
 
 
 def test_new_lengths_compile_nothing_and_a_large_pair_is_read_about_once(lab):

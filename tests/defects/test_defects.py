@@ -25,9 +25,10 @@ def each_of(defects):
 @each_of(DEFECTS)
 def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
     wrong, right = defect["framework"], witness(defect)
-    for sides in ((wrong, right), (right, wrong)):
+    as_reference = defect.get("as_reference", defect["outcome"])
+    for sides, outcome in (((wrong, right), defect["outcome"]), ((right, wrong), as_reference)):
         verdict = lab.judge(defect["case"], *sides)
-        assert verdict.outcome == defect["outcome"], verdict.reason
+        assert verdict.outcome == outcome, verdict.reason
         assert verdict.culprit in (wrong, None), verdict.evidence
 
 

@@ -135,7 +135,7 @@ def test_an_arbiter_of_the_same_framework_cannot_outvote(lab):
         f"topk(Tensor.float32((40,)).stats(zero_ratio=0.9){GRAD}, k=9)",
         f"abs(Tensor.float64((9,)).stats(zero_ratio=0.5){GRAD})",
         f"nn.leaky_relu(Tensor.float32((9,)).stats(zero_ratio=0.5){GRAD})",
-        f"nn.gelu(Tensor.float32((3,)).stats(min=-6.0, max=-5.0){GRAD})",
+        f"nn.gelu(Tensor.float32((30,)).stats(min=-6.0, max=1.0){GRAD})",
         f"nn.dropout(Tensor.float32((500,)){GRAD}, p=0.3)",
         "normal(1.0, 2.0, [2000])",
         "empty([3, 4])",
@@ -155,6 +155,23 @@ def test_nan_everywhere_proves_nothing_unless_it_was_asked_for(lab):
 def test_a_backward_pass_that_cannot_run_is_an_outcome(lab):
     verdict = lab.judge(f"misbehave(Tensor.float32((3,)){GRAD})", "faulty", "quick")
     assert (verdict.outcome, "in the backward pass" in verdict.reason) == ("unsupported", True)
+
+
+def test_a_gradient_that_could_not_be_judged_is_counted_and_shown(run):
+    finished = run(lines=[f"zeros_like(Tensor.float32((3,)){GRAD})"])
+    assert finished.records[0]["unjudged_gradients"] == {"grad.x": "neither side gives a gradient"}
+    assert "1 gradient(s) not judged" in finished.output
+    assert "compared gradients" not in finished.output
+
+
+def test_a_misspelt_option_is_invalid(lab):
+    verdict = lab.judge('nn.pad(Tensor.float32((1, 2, 5)), [1, 1], mode="reflct", data_format="NCL")')
+    assert (verdict.outcome, verdict.cause) == ("invalid", "a bad option")
+
+
+def test_tails_that_only_rounding_decides_prove_nothing(lab):
+    verdict = lab.judge("nn.gelu(Tensor.float32((3,)).stats(min=-6.0, max=-5.5))", "jax")
+    assert verdict.outcome == "inconclusive"
 
 
 def test_a_missing_kernel_is_unsupported(lab):

@@ -149,6 +149,15 @@ def test_an_update_touches_only_what_it_ran_or_what_is_gone(changed, run, projec
     assert header["commit"] == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
 
 
+def test_a_gated_run_says_when_its_baseline_is_from_an_older_rule(changed, file):
+    changed(cases("a"), UPDATE)
+    assert "older" not in changed(cases("a"), GATE).output
+    file.write_text(
+        json.dumps({key: value for key, value in json.loads(file.read_text()).items() if key != "rule"})
+    )
+    assert "older" in changed(cases("a"), GATE).output
+
+
 def test_an_edited_file_may_hold_failures(changed, project):
     path = project.path / "ab" / "before.json"
     changed(cases("ab"), UPDATE, f"--tscase-baseline={path}")

@@ -32,7 +32,7 @@ def test_a_failure_shows_what_differs_and_a_command_that_repeats_it(run, project
         "out: float32 (2, 3)",
         "1 of 6 elements differ",
         "worst at [0, 1]: faulty 2.0, quick 1.0",
-        "rule: default",
+        "rule: exact",
     ):
         assert part in finished.output
     (record,) = finished.records

@@ -16,7 +16,7 @@ OPTIONS = {
 }
 FREE_TO_CHANGE = {
     *("seconds", "timing", "versions", "max_abs", "mean_abs", "rel"),  # They depend on the machine.
-    *("detail", "evidence", "notes", "flaky", "rerun"),  # They are for people to read.
+    *("detail", "evidence", "notes", "flaky", "rerun", "problem"),  # They are for people to read.
     *("explored", "count"),  # They depend on which variants are drawn.
 }
 """Fields that keep their type. All others keep their value too."""
@@ -25,6 +25,8 @@ CORRECTED = {
     "double-091f5ce9959e6fe1.cause: 'no mapping to candidate' became 'candidate has no kernel'",
 }
 """Where the release gave a wrong result."""
+JUDGED_ANEW = "double-42cd70af1f94923f."
+"""It runs out of memory on a tiny input. The release skipped it, and it is now an error."""
 
 
 def differences(released, fresh, path, *, by_value=True):
@@ -64,7 +66,7 @@ def test_a_fresh_log_says_what_the_released_one_said(repo, file, options, status
     fresh = {record["id"]: record for record in repo.records("fresh.jsonl")}
     assert sorted(fresh) == sorted(released)
     found = {each for case in released for each in differences(released[case], fresh[case], case)}
-    assert found - CORRECTED == set()
+    assert {each for each in found - CORRECTED if not each.startswith(JUDGED_ANEW)} == set()
     for case, record in released.items():
         assert fresh[case].get("timing", {}).get("baseline") == record.get("timing", {}).get("baseline")
 
@@ -78,8 +80,10 @@ def test_a_logged_rerun_command_repeats_its_failure(repo):
 
 
 def test_the_users_own_tests_pass(repo):
+    """All but one, which holds a wrong result of the release: that 1.5 passes for 1.0 beside a million."""
     done = repo.pytest("test_kernels.py")
-    assert (done.returncode, "14 passed" in done.stdout) == (0, True), done.stdout
+    failed = re.findall(r"^FAILED \S+::(\w+)", done.stdout, re.MULTILINE)
+    assert (failed, "13 passed" in done.stdout) == (["test_elementwise"], True), done.stdout
 
 
 def test_a_backend_gets_its_settings(repo):

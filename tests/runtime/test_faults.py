@@ -58,11 +58,12 @@ def test_a_flood_of_output_does_not_reach_the_protocol(lab):
 
 
 @pytest.mark.parametrize(
-    ("how", "outcome"), [("raise", "error"), ("rejected by all", "invalid"), ("out of memory", "unsupported")]
+    ("how", "outcome", "culprit"),
+    [("raise", "error", None), ("rejected by all", "invalid", None), ("out of memory", "error", "faulty")],
 )
-def test_exceptions(lab, how, outcome):
+def test_exceptions(lab, how, outcome, culprit):
     verdict = misbehaving(lab, how)
-    assert (verdict.outcome, verdict.culprit) == (outcome, None)
+    assert (verdict.outcome, verdict.culprit) == (outcome, culprit)
 
 
 @pytest.mark.parametrize("text", ["abs(Tensor.float32((1000000, 1000000)))", "zeros([1000000, 1000000])"])

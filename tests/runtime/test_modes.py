@@ -100,7 +100,7 @@ def test_mixed_precision(lab):
 
 
 def test_a_repeat_wants_the_same_bits(lab):
-    text = "abs(Tensor.float32((64,)))"
+    text = "exp(Tensor.float32((64,)))"
     assert lab.judge(text, "planted_noise").passed
     verdict = lab.judge(text, "planted_noise", repeat=True)
     assert (verdict.outcome, verdict.cause, verdict.culprit) == (

@@ -36,6 +36,8 @@ from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest, part_of, w
 
 _LINES = 8
 """An element may move little in one direction by chance. In all of so many, fewer than one in 10^9 does."""
+_STEEPEST = 64
+"""One step that moves an element by more than so many times the result's peak may have crossed a jump."""
 _ORDINARY_NOISE = 12
 """Up to this many times an element's size and movement, noise comes from adding many terms, not from cancelling.
 It earns no allowance, since a half-precision kernel is to add them in float32."""
@@ -46,18 +48,19 @@ _SHARED_NOISE = 0.15
 the result no longer moves at all, so its own noise cannot be seen."""
 
 
-def scales(call: Call, directions: int, thorough: bool, mixed: bool) -> Results:
-    """`directions` cost a run each, and may take a jump for movement. `thorough` adds 24 runs that do not.
+def scales(call: Call, directions: int, thorough: bool, mixed: bool, finest: DType) -> Results:
+    """`directions` cost a run each. `thorough` adds 24 runs, which tell steep movement from a jump, and see noise.
 
     More of either never gives a smaller scale. With `mixed`, the framework would round float32 by itself.
+    `finest` is the finest precision that the op keeps inside.
     """
-    probe = partial(_scales, directions=directions, thorough=thorough)
+    probe = partial(_scales, directions=directions, thorough=thorough, finest=finest)
     return in_first_that_runs(call, (FLOAT64 if mixed else FLOAT32, None), probe)
 
 
-def _scales(call: Call, directions: int, thorough: bool) -> Results:
+def _scales(call: Call, directions: int, thorough: bool, finest: DType) -> Results:
     nudger, centre = Nudger(call, cotangents=True), float_results(call.run())
-    precision = coarsest(each.dtype for each in (*nudger.inputs, *centre.values()))
+    precision = coarsest([finest, *(each.dtype for each in (*nudger.inputs, *centre.values()))])
     step, tracks = step_for(precision), {name: _Track(call, value) for name, value in centre.items()}
 
     def moved(direction: int, steps: int) -> dict[str, Value]:
@@ -72,18 +75,17 @@ def _scales(call: Call, directions: int, thorough: bool) -> Results:
         for name, track in tracks.items():
             track.add_line([each[name] for each in line if name in each], step, precision)
     traits, of_case = call.callee.operation.traits, coarsest(each.spec.dtype for each in call.inputs)
-    terms = min(input_peak(call), 1.0) if thorough else 0.0
+    terms = min(input_peak(call), 1.0) if thorough or traits.cancels else 0.0
     for name, track in tracks.items():
         if thorough:
             track.allow_for_noise(terms)
             track.allow_for_zeros(terms, of_case)
-            track.allow(_stated_cancellations(call, name, track.value.shape, terms))
+        track.allow(_stated_cancellations(call, name, track.value.shape, terms))
         if traits.interpolates and call.inputs:
             roundings = _longest_resampled_axis(call, centre) / 16 * _float32_within(of_case)
             track.allow([roundings * track.mean_size()])
-        if not (
-            nudger.inputs or traits.elementwise
-        ):  # Nothing can be nudged, so the result's own size must serve.
+        if not (nudger.inputs or traits.elementwise):
+            # Nothing can be nudged, so the result's own size must serve.
             track.allow([track.mean_size()])
     return Results({name: track.as_value() for name, track in tracks.items()})
 
@@ -108,7 +110,7 @@ def _stated_cancellations(call: Call, name: str, shape: tuple[int, ...], terms: 
         elif stated.tensor == name and call.inputs and call.inputs[0].spec.shape == shape:
             x = call.inputs[0].values
             applies = (x.real > stated.above) & (x.real < stated.below) & (x != 0)
-            yield np.where(applies, np.abs(x) ** float(stated.power), 0.0)
+            yield np.where(applies, np.abs(x) ** float(stated.power) if stated.power else terms, 0.0)
 
 
 class _Track:
@@ -122,6 +124,7 @@ class _Track:
         self.dtype = widened(centre.stored_as, FLOAT32)
         self.centre = self._array(centre)
         self.size = self._sizes(self.centre)
+        self.peak = float(self.xp.max(self.size)) if math.prod(centre.shape) else 0.0
         self.scale = self.noise = self.highest_noise = self.xp.zeros_like(self.size)
         """`noise` is the second highest of all lines, since a kink that one line crosses would pass for noise."""
 
@@ -137,7 +140,9 @@ class _Track:
 
     def add_step(self, moved: Value, step: float) -> None:
         if moved.shape == self.value.shape:
-            self.scale = self.xp.maximum(self.scale, self._sizes((self._array(moved) - self.centre) / step))
+            xp, movement = self.xp, self._sizes((self._array(moved) - self.centre) / step)
+            is_smooth = movement / _STEEPEST <= self.peak
+            self.scale = xp.maximum(self.scale, xp.where(is_smooth, movement, xp.zeros_like(movement)))
 
     def add_line(self, line: list[Value], step: float, precision: DType) -> None:
         """Three points on one side of the inputs, so that a kink at the inputs themselves is not crossed."""
@@ -153,9 +158,7 @@ class _Track:
 
     def allow_for_noise(self, terms: float) -> None:
         """Terms that cancel are about as large as the result's peak or as `terms`. Far more noise is a jump."""
-        if not math.prod(self.value.shape):
-            return
-        xp, largest_term = self.xp, max(float(self.xp.max(self.size)), terms)
+        xp, largest_term = self.xp, max(self.peak, terms)
         ordinary = xp.maximum(self.size, self.scale)
         noise = xp.clip(self.noise, 0.0, min(64 * largest_term, self.dtype.highest))
         cancelling = (noise / _CANCELLING > ordinary) & (noise / 4 < largest_term)

@@ -24,14 +24,26 @@ def _scale(weight: Any, bias: Any) -> Any:
     return torch.ones_like(bias) if weight is None and bias is not None else weight
 
 
-def _update_running_statistics(by_channel: Any, mean: Any, variance: Any, momentum: float) -> None:
-    """Paddle's momentum is the share that stays, and its running variance is the biased one."""
-    by_channel = by_channel.to(mean.dtype)
-    mean.mul_(momentum).add_(by_channel.mean(1), alpha=1 - momentum)
-    variance.mul_(momentum).add_(by_channel.var(1, correction=0), alpha=1 - momentum)
-
-
 def batch_norm(
+    x: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any,
+    bias: Any,
+    training: bool,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool | None,
+) -> Any:
+    axis, batch = channel_axis(data_format), uses_batch_statistics(training, use_global_stats)
+    if batch and x.numel() == x.shape[axis]:  # torch refuses a batch of one value for each channel.
+        return formulas.batch_norm(_XP, x, None, None, weight, bias, True, epsilon, data_format, None)
+    mean, variance = running_mean.detach().clone(), running_var.detach().clone()
+    out = functional.batch_norm(x.movedim(axis, 1), mean, variance, weight, bias, batch, eps=epsilon)
+    return out.movedim(1, axis)
+
+
+def updating_batch_norm(
     x: Any,
     running_mean: Any,
     running_var: Any,
@@ -43,16 +55,14 @@ def batch_norm(
     data_format: str,
     use_global_stats: bool | None,
 ) -> Any:
-    axis, batch = channel_axis(data_format), uses_batch_statistics(training, use_global_stats)
-    if batch:
-        _update_running_statistics(
-            x.detach().movedim(axis, 0).flatten(1), running_mean, running_var, momentum
-        )
-    if batch and x.numel() == x.shape[axis]:  # torch refuses a batch of one value for each channel.
-        return formulas.batch_norm(_XP, x, None, None, weight, bias, True, epsilon, data_format, None)
-    mean, variance = running_mean.detach().clone(), running_var.detach().clone()
-    out = functional.batch_norm(x.movedim(axis, 1), mean, variance, weight, bias, batch, eps=epsilon)
-    return out.movedim(1, axis)
+    """Paddle's momentum is the share that stays, and its running variance is the biased one."""
+    if uses_batch_statistics(training, use_global_stats):
+        by_channel = x.detach().movedim(channel_axis(data_format), 0).flatten(1).to(running_mean.dtype)
+        running_mean.mul_(momentum).add_(by_channel.mean(1), alpha=1 - momentum)
+        running_var.mul_(momentum).add_(by_channel.var(1, correction=0), alpha=1 - momentum)
+    return batch_norm(
+        x, running_mean, running_var, weight, bias, training, epsilon, data_format, use_global_stats
+    )
 
 
 def layer_norm(x: Any, normalized_shape: Any, weight: Any, bias: Any, epsilon: float) -> Any:

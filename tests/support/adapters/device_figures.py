@@ -9,7 +9,7 @@ from in_host_memory import HostDriver, cpu_backend, placed, span_of
 
 from framework_workers.datagen import generate
 from framework_workers.datagen.storage import decode, encode
-from framework_workers.execute import metrics
+from framework_workers.execute import metrics, weighing
 from framework_workers.execute.device import chunks as device_chunks
 from framework_workers.execute.device.kernels import ROW
 from framework_workers.execute.device.metrics import DeviceMetrics
@@ -17,6 +17,7 @@ from framework_workers.spec import DTYPES, TensorSpec
 from framework_workers.spec.dtypes import widened
 
 LENGTHS = (1, 63, 1000, ROW, 2 * ROW + 1, 11 * ROW + 77)
+BUDGET = weighing.Budget(unit=2.0**-8, floor=1e-3, stretch_bias=4.5, outlier=30.0)
 
 
 def pairs(dtype, length):
@@ -45,7 +46,7 @@ def typed_pairs(dtype, with_rerun):
 
 
 def both_ways(xp, framework, name, fused):
-    backend, dtype, found = cpu_backend(framework), DTYPES[name], []
+    backend, dtype, found, weighed = cpu_backend(framework), DTYPES[name], [], []
     if not fused:
         backend.fuse = lambda function: function
     on_device = DeviceMetrics(backend, HostDriver())
@@ -64,5 +65,15 @@ def both_ways(xp, framework, name, fused):
             rtol = 0.25 if measured[1].excess else 0.0
             located = on_device.locate(*spans, rtol, 0.5), metrics.locate(*stored, rtol, 0.5)
             found.append([*map(dataclasses.astuple, measured), *map(repr, located)])
+            if dtype.inexact and not is_slow:
+                both = on_device.weigh(*spans, BUDGET), weighing.weigh(*stored, None, BUDGET)
+                weighed.append(list(map(dataclasses.astuple, both)))
     chunks = on_device.chunks
-    return json.dumps({"found": found, "copied": chunks.copied_on_import, "unfused": chunks.unfused_because})
+    return json.dumps(
+        {
+            "found": found,
+            "weighed": weighed,
+            "copied": chunks.copied_on_import,
+            "unfused": chunks.unfused_because,
+        }
+    )

@@ -52,6 +52,7 @@ def misbehave(x, how, path):
     elif how == "out of memory":
         bytearray(1 << 60)
     elif how == "wrong":
+        x = x.copy()
         x.flat[1] += 1
     return x
 
