@@ -1,4 +1,4 @@
-"""Variants that are too valuable to leave to chance: every pair of special values, and every empty axis."""
+"""Variants that are too valuable to leave to chance: every pair of special values, empty axes and odd lengths."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _GRID_DTYPES = ("float32", "float64", "int32", "int64")
 
 
 def sweeps(space: Space, rng: Random) -> Iterator[Point]:
-    return filter(space.is_valid, itertools.chain(_empty_axes(space), _grids(space, rng)))
+    return filter(space.is_valid, itertools.chain(_odd_lengths(space), _empty_axes(space), _grids(space, rng)))
 
 
 def _with_gradients(space: Space, point: Point, wanted: bool) -> Point:
@@ -32,6 +32,21 @@ def _with_gradients(space: Space, point: Point, wanted: bool) -> Point:
         for at, spec in enumerate(point.tensors)
     )
     return replace(point, tensors=tuple(tensors))
+
+
+def _odd_lengths(space: Space) -> Iterator[Point]:
+    """All even lengths made odd, so that no vector width divides the number of elements. Then each by itself."""
+    tensors = space.start.tensors
+    data = [at for at in range(len(tensors)) if space.is_data(at)]
+    even = sorted({length for at in data for length in tensors[at].shape if length and length % 2 == 0})
+    for changed in dict.fromkeys([tuple(even), *((length,) for length in even)]) if even else ():
+        shapes = [
+            tuple(length + (at in data and length in changed) for length in spec.shape)
+            for at, spec in enumerate(tensors)
+        ]
+        with contextlib.suppress(SpecError):
+            point = space.ordinary(space.reshaped(space.start, shapes), "odd")
+            yield _with_gradients(space, point, wanted=True)
 
 
 def _empty_axes(space: Space) -> Iterator[Point]:

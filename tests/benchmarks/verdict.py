@@ -18,6 +18,7 @@ from scoring import BUILT_IN, print_header, print_row, score
 from support import Lab
 
 REPO = Path(__file__).with_name("kernels")
+BASIC_FAULTS = ("scale", "one row", "one element", "smallest 30% zeroed")
 
 
 def detection(options, folder):
@@ -84,6 +85,9 @@ def print_table(title, kinds, scores, stages=()):
         of_dtype = [case for case in scores if case.dtype == dtype]
         for kind in kinds:
             print_row((dtype, kind), [scores[case] for case in of_dtype if case.kind == kind])
+        if stages:
+            basic = [scores[case] for case in of_dtype if case.kind in BASIC_FAULTS]
+            print_row((dtype, "scale, row, element and zeroed together"), basic)
         for stage in stages:
             print_row((dtype, f"all in {stage}"), [scores[case] for case in of_dtype if case.stage == stage])
         print_row((dtype, "**all**"), [scores[case] for case in of_dtype])
