@@ -69,13 +69,13 @@ def _ties(call: Call) -> Results:
         return all(np.abs(np.bincount(groups[moving], each[moving])).max() <= 4 * smooth for each in moves)
 
     groups = np.unique(np.concatenate([each.values.reshape(-1) for each in sources]), return_inverse=True)[1]
-    if moving.size and stay_within(groups):
+    if call.callee.operation.traits.ties:
+        groups = _sliced_by_axis(call, sources, groups)
+    elif moving.size and stay_within(groups):
         for positions in _positions_along_shared_axes(sources).values():
             finer = _refined(groups, positions)
             groups = finer if stay_within(finer) else groups
         groups = np.where(np.isin(groups, groups[moving]), groups, -1)
-    elif call.callee.operation.traits.ties:
-        groups = _sliced_by_axis(call, sources, groups)
     else:
         return Results()
     groups = groups.astype(np.int64)
@@ -93,9 +93,9 @@ def _refined(groups: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def _sliced_by_axis(call: Call, sources: list[Input], groups: np.ndarray) -> np.ndarray:
-    """For ties that the catalog states: slices run along the call's `axis`, if it has one."""
+    """For ties that the catalog states: slices run along the call's `axis`, or else the last one."""
     arguments = call.signature.with_defaults(call.given)
-    axis = arguments.get("axis", arguments.get("dim"))
+    axis = arguments.get("axis", arguments.get("dim", -1))
     if type(axis) is int:
         for other, positions in _positions_along_shared_axes(sources).items():
             if other not in (axis, axis - sources[0].spec.ndim):
