@@ -130,6 +130,12 @@ class InputSize:
     """The largest finite magnitude in any float input."""
 
 
+@dataclass(frozen=True, slots=True)
+class LargestTerms:
+    by_name: dict[str, float]
+    """For each result, the largest of its elements, their movements and scales, and the terms that may cancel."""
+
+
 class Exact(Label):
     """Why a result leaves no room for rounding."""
 
@@ -191,7 +197,7 @@ class Comparison:
     unfused_because: str
 
 
-Figures = InputSize | Exactness | Narrowed | Overwritten | Slopes | Times | Export | Comparison
+Figures = InputSize | LargestTerms | Exactness | Narrowed | Overwritten | Slopes | Times | Export | Comparison
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from framework_workers.datagen.storage import decode, storage_of
 from framework_workers.execute.replies import Compare, Failure, Figures, TensorKind
 from framework_workers.spec import DTYPES, DType
 from framework_workers.spec.dtypes import BOOL, widened
+
+
+@cache  # numpy takes microseconds to work out a dtype's name.
+def _dtype_of(dtype: np.dtype) -> DType:
+    return DTYPES[dtype.name]
 
 
 @dataclass(slots=True)
@@ -34,7 +40,7 @@ class Value:
     @classmethod
     def of_array(cls, array: Any, dtype: DType | None = None, compare: Compare = Compare.VALUE) -> Value:
         array = np.asarray(array)
-        stored_as = DTYPES[array.dtype.name]
+        stored_as = _dtype_of(array.dtype)
         return cls(array, dtype or stored_as, array.shape, stored_as, compare)
 
     @property

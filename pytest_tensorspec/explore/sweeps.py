@@ -23,7 +23,9 @@ _GRID_DTYPES = ("float32", "float64", "int32", "int64")
 
 
 def sweeps(space: Space, rng: Random) -> Iterator[Point]:
-    return filter(space.is_valid, itertools.chain(_odd_lengths(space), _empty_axes(space), _grids(space, rng)))
+    return filter(
+        space.is_valid, itertools.chain(_odd_lengths(space), _empty_axes(space), _grids(space, rng))
+    )
 
 
 def _with_gradients(space: Space, point: Point, wanted: bool) -> Point:

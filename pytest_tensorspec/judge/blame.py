@@ -122,6 +122,9 @@ class _AgainstArbiter:
         """Measuring is the same for every side."""
         return getattr(self._run, name)
 
+    def ask_ahead(self, side: Side, probe: Probe, **options: Any) -> None:
+        self._run.ask_ahead(self._actual[side], probe, **options)
+
     def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
         return self._run.reply(self._actual[side], probe, **options)
 

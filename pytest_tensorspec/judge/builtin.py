@@ -6,7 +6,15 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from framework_workers.execute.replies import Exact, Exactness, InputSize, Narrowed, Output, Probe
+from framework_workers.execute.replies import (
+    Exact,
+    Exactness,
+    InputSize,
+    LargestTerms,
+    Narrowed,
+    Output,
+    Probe,
+)
 from framework_workers.execute.weighing import Weighed
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest
@@ -28,6 +36,8 @@ from pytest_tensorspec.judge.verdicts import Doubt, Step, TensorVerdict
 
 _TERMS_OF_FINISHED_ARRAYS = 1 << 14
 """Nothing is known of how they were computed."""
+_HOPELESS = 64 * tolerances.MOST_WORST
+"""Units of a result's largest term. Noise raises a scale to at most 64 times that."""
 _GROWTH = {
     Figure.BIAS: (1.5, 1.5),
     Figure.MEAN: (2, 4),
@@ -114,7 +124,9 @@ class BuiltinRule:
     def _by_budget(self) -> TensorVerdict:
         problem = None
         for thorough in (True,) if self.is_half else (False, True):
-            self.scale = self._scale(thorough=thorough, directions=0 if self.is_half else self._directions())
+            if problem and self._is_beyond_any_budget():
+                break
+            self.scale = result_of(self.run, REFERENCE, self.b, Probe.SCALES, **self._probing(thorough))
             found = self._over_budget(self.run.weigh(self.a, self.b, self.budget, self.scale))
             if found is None:
                 return self._excused(Step.DEFAULT, problem)
@@ -126,6 +138,14 @@ class BuiltinRule:
                 return self._excused(Step.FLOAT64_RERUN, problem)
             problem = found
         return self._at_kinks(self._is_within_budget) or self._as_float32() or self._failed(problem)
+
+    def _is_beyond_any_budget(self) -> bool:
+        """Whether the sides are too far apart for a thorough probe of the scales to be worth its runs."""
+        found = self.run.reply(REFERENCE, Probe.SCALES, **self._probing(False)).figures
+        largest = found.by_name.get(self.a.name) if isinstance(found, LargestTerms) else None
+        if largest is None or self.metrics.max_abs <= _HOPELESS * self.budget.unit * largest:
+            return False
+        return self._at_kinks(lambda rest: True) is None
 
     def _as_float32(self) -> TensorVerdict | None:
         """The verdict at float32's precision, where a user's reference keeps no more of a float64 case."""
@@ -174,14 +194,16 @@ class BuiltinRule:
         problem = LoneError(found.worst_stray * budget.unit)
         return TensorVerdict(self.a, Step.DEFAULT, self.metrics, problem, replace(worst, b=theirs))
 
-    def _directions(self) -> int:
-        """The more elements, the likelier that one of them hardly moves in a few directions by chance."""
+    def _probing(self, thorough: bool) -> dict[str, object]:
+        """The options of the probe for scales. All results of the case share its runs."""
+        # The more elements, the likelier that one of them hardly moves in a few directions by chance.
         most = max(math.prod(each.shape) for each in self.run.reply(REFERENCE).outputs)
-        return 1 if most <= 64 else 2 if most <= 1 << 14 else 3
-
-    def _scale(self, *, thorough: bool, directions: int) -> Output | None:
-        options = {"directions": directions, "thorough": thorough, "mixed": self.criteria.mixed is not None}
-        return result_of(self.run, REFERENCE, self.b, Probe.SCALES, **options, finest=self.finest)
+        return {
+            "directions": 0 if self.is_half else 1 if most <= 64 else 2 if most <= 1 << 14 else 3,
+            "thorough": thorough,
+            "mixed": self.criteria.mixed is not None,
+            "finest": self.finest,
+        }
 
     def _is_within_budget(self, found: Weighed) -> bool:
         return self._over_budget(found) is None

@@ -17,12 +17,15 @@ FALSE_ALARM_RATE = 1e-9
 """How often two samples of one distribution are called different."""
 _WANTED, _ENOUGH = 2048, 256
 """Draws. With the first, CDFs that are 0.1 apart are told; with fewer than the second, not even 0.29."""
-_MOST_ROUNDS = 512
+_ROUNDS, _LEAST = 128, 512
+"""A sample is drawn again at most so often, unless it takes more rounds to have so many draws."""
 
 
 def judge_samples(run: CaseRun, a: Output, b: Output) -> TensorVerdict:
     """The two-sample Kolmogorov-Smirnov test, on each part of a complex sample."""
-    ours, theirs = _draws(run, TARGET, a), _draws(run, REFERENCE, b)
+    if rounds := _rounds(math.prod(b.shape)):
+        run.ask_ahead(REFERENCE, Probe.SAMPLES, rounds=rounds)
+    ours, theirs = _draws(run, TARGET, a, rounds), _draws(run, REFERENCE, b, rounds)
     if not (ours.size and theirs.size):
         return TensorVerdict(a, Step.DISTRIBUTION)
     parts = (np.real, np.imag) if np.iscomplexobj(ours) else (np.real,)
@@ -36,11 +39,16 @@ def judge_samples(run: CaseRun, a: Output, b: Output) -> TensorVerdict:
     return TensorVerdict(a, Step.DISTRIBUTION, doubt=Doubt.SMALL_SAMPLE if too_small else None)
 
 
-def _draws(run: CaseRun, side: Side, output: Output) -> np.ndarray:
-    """A small sample is drawn again until it is large enough."""
-    count = math.prod(output.shape)
-    if 0 < count < _WANTED:
-        more = run.reply(side, Probe.SAMPLES, rounds=min(-(-_WANTED // count), _MOST_ROUNDS)).outputs
+def _rounds(count: int) -> int:
+    """How often a sample of that size is drawn again."""
+    if not 0 < count < _WANTED:
+        return 0
+    return min(math.ceil(_WANTED / count), max(_ROUNDS, math.ceil(_LEAST / count)))
+
+
+def _draws(run: CaseRun, side: Side, output: Output, rounds: int) -> np.ndarray:
+    if rounds:
+        more = run.reply(side, Probe.SAMPLES, rounds=rounds).outputs
         output = next((each for each in more if each.name == output.name), output)
     values = run.values(output).reshape(-1)
     return values[:: -(-max(values.size, 1) // _LARGEST_SAMPLE)]

@@ -98,6 +98,9 @@ class ArrayRun(HostMeasurements):
             self._replies[side, probe] = self._reply_with(scales)
         return self._replies.get((side, probe), _CANNOT_RUN)
 
+    def ask_ahead(self, side: Side, probe: Probe, **options: Any) -> None:
+        """There is no other process that could get on with it."""
+
     def stored(self, output: Output) -> Stored:
         return self._arrays[output.key]
 

@@ -89,16 +89,19 @@ class WorkerRun(HostMeasurements):
     def release(self) -> None:
         """In an arena, the next case simply overwrites the results."""
 
+    def ask_ahead(self, side: Side, probe: Probe, **options: Any) -> None:
+        """Its reply must be taken before the side is asked anything else, since it takes the arena's free end."""
+        if (key := (side, probe, *options.values())) not in self._requests:
+            message = self._message(probe, options, self.workers[side].arenas[self.arena].end)
+            self._requests[key] = self._submit(side, message, _RUNS.get(probe, 1))
+
     def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
-        key, worker = (side, probe, *options.values()), self.workers[side]
+        if side is TARGET and probe in _WIDENING and not self.op.takes(FLOAT64):
+            return Reply(failure=Failure(FailureKind.NO_KERNEL, "its entry's dtypes leave out float64"))
+        self.ask_ahead(side, probe, **options)
+        worker = self.workers[side]
         arena = worker.arenas[self.arena]
-        if key not in self._requests:
-            if side is TARGET and probe in _WIDENING and not self.op.takes(FLOAT64):
-                return Reply(failure=Failure(FailureKind.NO_KERNEL, "its entry's dtypes leave out float64"))
-            self._requests[key] = self._submit(
-                side, self._message(probe, options, arena.end), _RUNS.get(probe, 1)
-            )
-        reply = worker.wait(self._requests[key])
+        reply = worker.wait(self._requests[side, probe, *options.values()])
         arena.end = max(arena.end, reply.end)
         for output in reply.outputs:
             self._owners[id(output)] = side

@@ -49,6 +49,12 @@ def ties(call: Call) -> Results:
 
 def _ties(call: Call) -> Results:
     sources = [each for each in call.inputs if each.spec.need_grad and each.dtype.kind == "float"]
+    if not sources:
+        return Results()
+    values = np.concatenate([each.values.reshape(-1) for each in sources])
+    distinct, groups = np.unique(values, return_inverse=True)
+    if distinct.size == values.size:
+        return Results()
     # Far less than the gap between two unequal inputs, so that only ties are broken.
     step = min(coarsest(each.spec.dtype for each in sources).eps / 64, step_for(FLOAT32))
     step = max(step, 2.0**-44)
@@ -57,7 +63,7 @@ def _ties(call: Call) -> Results:
     for direction in range(_TIE_BREAKS):
         for sign in (1, -1):
             found = float_arrays(call, nudger.run(direction, sign * step))
-            if not sources or any(np.shape(found.get(e.gradient_name, 0)) != e.spec.shape for e in sources):
+            if any(np.shape(found.get(e.gradient_name, 0)) != e.spec.shape for e in sources):
                 return Results()
             gradients.append(np.concatenate([found[each.gradient_name].reshape(-1) for each in sources]))
     smooth = max(256 * step, 1e-6) * largest_finite(gradients[0])
@@ -68,7 +74,6 @@ def _ties(call: Call) -> Results:
     def stay_within(groups: np.ndarray) -> bool:
         return all(np.abs(np.bincount(groups[moving], each[moving])).max() <= 4 * smooth for each in moves)
 
-    groups = np.unique(np.concatenate([each.values.reshape(-1) for each in sources]), return_inverse=True)[1]
     if call.callee.operation.traits.ties:
         groups = _sliced_by_axis(call, sources, groups)
     elif moving.size and stay_within(groups):

@@ -99,10 +99,12 @@ class Nudger:
         reals = values.reshape(-1).view(storage_of(part_of(wide)))
         change = raw_words(stream(key), reals.size, "i1").astype(reals.dtype)
         change *= step / 128
-        moved = reals * (1 + change)
+        moved = change + 1
+        moved *= reals
         # Many ops refuse a probability above 1, so such an element moves the other way.
         passes_one = np.flatnonzero((moved > 1) & (reals <= 1))
-        moved[passes_one] = reals[passes_one] * (1 - change[passes_one])
+        if passes_one.size:
+            moved[passes_one] = reals[passes_one] * (1 - change[passes_one])
         if self._at_zero:
             moved = np.where(reals == 0, change * self._at_zero, moved)
         if rounded_to:

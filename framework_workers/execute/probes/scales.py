@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen.storage import decode, storage_of
+from framework_workers.execute.allocator import unfilled_memory
 from framework_workers.execute.call import Call
 from framework_workers.execute.probes.nudging import (
     Nudger,
@@ -29,7 +30,7 @@ from framework_workers.execute.probes.nudging import (
     input_peak,
     step_for,
 )
-from framework_workers.execute.replies import TensorKind
+from framework_workers.execute.replies import LargestTerms, TensorKind
 from framework_workers.execute.results import Results, Value
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest, part_of, widened
@@ -55,7 +56,8 @@ def scales(call: Call, directions: int, thorough: bool, mixed: bool, finest: DTy
     `finest` is the finest precision that the op keeps inside.
     """
     probe = partial(_scales, directions=directions, thorough=thorough, finest=finest)
-    return in_first_that_runs(call, (FLOAT64 if mixed else FLOAT32, None), probe)
+    with unfilled_memory():
+        return in_first_that_runs(call, (FLOAT64 if mixed else FLOAT32, None), probe)
 
 
 def _scales(call: Call, directions: int, thorough: bool, finest: DType) -> Results:
@@ -87,7 +89,10 @@ def _scales(call: Call, directions: int, thorough: bool, finest: DType) -> Resul
         if not (nudger.inputs or traits.elementwise):
             # Nothing can be nudged, so the result's own size must serve.
             track.allow([track.mean_size()])
-    return Results({name: track.as_value() for name, track in tracks.items()})
+    return Results(
+        {name: track.as_value() for name, track in tracks.items()},
+        figures=LargestTerms({name: track.largest_term() for name, track in tracks.items()}),
+    )
 
 
 def _float32_within(dtype: DType) -> float:
@@ -124,7 +129,7 @@ class _Track:
         self.dtype = widened(centre.stored_as, FLOAT32)
         self.centre = self._array(centre)
         self.size = self._sizes(self.centre)
-        self.peak = float(self.xp.max(self.size)) if math.prod(centre.shape) else 0.0
+        self.peak, self.steepest = self._largest(self.size), 0.0
         self.scale = self.noise = self.highest_noise = self.xp.zeros_like(self.size)
         """`noise` is the second highest of all lines, since a kink that one line crosses would pass for noise."""
 
@@ -136,13 +141,23 @@ class _Track:
     def _sizes(self, values: Any) -> Any:
         """What is not finite says nothing, and counts as 0."""
         sizes = self.xp.abs(values)
+        if not self.on_gpu and math.isfinite(sizes.max(initial=0.0)):
+            return sizes
         return self.xp.where(self.xp.isfinite(sizes), sizes, self.xp.zeros_like(sizes))
+
+    def _largest(self, sizes: Any) -> float:
+        return float(self.xp.max(sizes)) if math.prod(self.value.shape) else 0.0
+
+    def largest_term(self) -> float:
+        return max(self.peak, self.steepest, self._largest(self.scale), 1.0)
 
     def add_step(self, moved: Value, step: float) -> None:
         if moved.shape == self.value.shape:
             xp, movement = self.xp, self._sizes((self._array(moved) - self.centre) / step)
-            is_smooth = movement / _STEEPEST <= self.peak
-            self.scale = xp.maximum(self.scale, xp.where(is_smooth, movement, xp.zeros_like(movement)))
+            self.steepest = max(self.steepest, self._largest(movement))
+            if self.steepest / _STEEPEST > self.peak:
+                movement = xp.where(movement / _STEEPEST <= self.peak, movement, xp.zeros_like(movement))
+            self.scale = xp.maximum(self.scale, movement)
 
     def add_line(self, line: list[Value], step: float, precision: DType) -> None:
         """Three points on one side of the inputs, so that a kink at the inputs themselves is not crossed."""
