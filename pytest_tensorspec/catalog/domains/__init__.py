@@ -3,6 +3,9 @@
 A domain is a table of stats, or of `values`, or names a `rule`: a function in one of the modules here, which
 takes the argument, all the call's arguments by name, and the table's other keys, and returns the argument.
 Each module is named after a family of ops, and `common` has the rules that several families use.
+
+A line may describe tensors of any size, so no rule's time or memory may grow with a tensor's size or with a
+length of one. `known`, `slots`, `with_elements` and `written` raise ValueError rather than list too many values.
 """
 
 from __future__ import annotations
@@ -24,12 +27,16 @@ from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.tables import ConfigError
 
 STAT_NAMES = frozenset(name for cls in STATS_BY_KIND.values() for name in stat_types(cls))
-_INVALID_CALL_ERRORS = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+INVALID_CALL_ERRORS = (SpecError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 """What a rule raises for arguments that no values could make valid. The frameworks then judge the line."""
 
 
 def find_rule(name: str) -> Callable[..., Any]:
     return lookup.load(lookup.DOMAIN_RULES, name)
+
+
+def rule_options(domain: dict[str, Any]) -> dict[str, Any]:
+    return {key: item for key, item in domain.items() if key not in STAT_NAMES and key != "rule"}
 
 
 def check_domains(op: Op, where: str) -> None:
@@ -47,11 +54,10 @@ def check_domains(op: Op, where: str) -> None:
 
 def _within(value: Any, call: Arguments, domain: dict[str, Any]) -> Any:
     """An argument with its domain applied: the rule or the fixed values, and then the stats."""
-    options = {key: item for key, item in domain.items() if key not in STAT_NAMES and key != "rule"}
     if "rule" in domain:
         rule = find_rule(domain["rule"])
-        with contextlib.suppress(*_INVALID_CALL_ERRORS):
-            value = rule(value, call, **options)
+        with contextlib.suppress(*INVALID_CALL_ERRORS):
+            value = rule(value, call, **rule_options(domain))
     with contextlib.suppress(SpecError):
         if "rule" not in domain and "values" in domain:
             return map_specs(lambda spec: spec.with_values(domain["values"]), value)

@@ -45,10 +45,15 @@ def csr_offsets(spec: TensorSpec, call: Arguments, columns: str) -> TensorSpec:
 @each_tensor
 def csr_columns(spec: TensorSpec, call: Arguments, offsets: str) -> TensorSpec:
     """For the rows of `csr_offsets`, a run of columns that moves along the diagonal."""
-    rows, stored = length_of(call, offsets, -1) - 1, spec.shape[-1]
-    counts = [(row + 1) * stored // rows - row * stored // rows for row in range(rows)]
-    columns = [min(row, rows - count) + step for row, count in enumerate(counts) for step in range(count)]
-    return written(spec, lambda at: columns[at % stored])
+    rows, stored = max(length_of(call, offsets, -1) - 1, 0), spec.shape[-1]
+
+    def column(at: int) -> int:
+        place = at % stored
+        row = ((place + 1) * rows - 1) // stored  # The last one that starts at or before this place.
+        start, end = row * stored // rows, (row + 1) * stored // rows
+        return min(row, rows - (end - start)) + place - start
+
+    return written(spec, column)
 
 
 @each_tensor

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 from framework_workers.ops.shared.arguments import number
@@ -41,11 +42,18 @@ def each_tensor(rule: Callable[..., TensorSpec]) -> Callable[..., Any]:
 def constrained(spec: TensorSpec, stats: dict[str, Any]) -> TensorSpec:
     """The spec with those of the stats that its kind has, so that one table serves every dtype."""
     own = {name: value for name, value in stats.items() if name in stat_types(type(spec.constraints))}
-    if "low" in own and spec.dtype.kind == "int":
+    if isinstance(own.get("low"), (int, float)):
         own["low"] = max(own["low"], spec.dtype.lowest)
-    if "high" in own and spec.dtype.kind == "int":
+    if isinstance(own.get("high"), (int, float)):
         own["high"] = min(own["high"], spec.dtype.highest + 1)
     return spec.with_stats(**own) if own and spec.elements is None else spec
+
+
+def _listable_size(spec: TensorSpec) -> int:
+    """The number of its elements, if they are few enough to be listed one by one."""
+    if spec.size > MOST_LITERAL_VALUES:
+        raise ValueError("too many values to write out")
+    return spec.size
 
 
 def known(value: Any) -> Any:
@@ -55,7 +63,7 @@ def known(value: Any) -> Any:
         if spec.elements is None:
             raise ValueError("the tensor's values are not fixed")
         return (
-            list(spec.elements) * (spec.size // max(len(spec.elements), 1))
+            list(spec.elements) * (_listable_size(spec) // max(len(spec.elements), 1))
             if spec.shape
             else spec.elements[0]
         )
@@ -74,9 +82,9 @@ def length_of(call: Arguments, of: str, axis: Any) -> int:
     return spec.size if axis is None or not spec.shape else spec.shape[axis_index(axis, spec.ndim)]
 
 
-def with_elements(value: Any, elements: list[Any]) -> Any:
+def with_elements(value: Any, elements: Iterable[Any]) -> Any:
     """Give the tensors in an argument their values. `elements` also has one for each plain number there."""
-    left = elements[::-1]
+    left = list(islice(elements, len(slots(value))))[::-1]
 
     def fill(item: Any) -> Any:
         if isinstance(item, (list, tuple)):
@@ -93,9 +101,7 @@ def slots(value: Any) -> list[Any]:
     """An argument's numbers in order, with None for each that a tensor is to give."""
     if isinstance(value, (list, tuple)):
         return [slot for item in value for slot in slots(item)]
-    if isinstance(value, TensorSpec) and value.size > MOST_LITERAL_VALUES:
-        raise ValueError("too many values to write out")
-    return [None] * value.size if isinstance(value, TensorSpec) else [value]
+    return [None] * _listable_size(value) if isinstance(value, TensorSpec) else [value]
 
 
 @each_tensor
@@ -145,9 +151,7 @@ def divisor(spec: TensorSpec, call: Arguments) -> TensorSpec:
 
 def written(spec: TensorSpec, element: Callable[[int], Any]) -> TensorSpec:
     """The spec with a value for each flat position."""
-    if spec.size > MOST_LITERAL_VALUES:
-        raise ValueError("too many values to write out")
-    return spec.with_values([element(at) for at in range(spec.size)])
+    return spec.with_values([element(at) for at in range(_listable_size(spec))])
 
 
 def whole_numbers(spec: TensorSpec, end: int) -> TensorSpec:

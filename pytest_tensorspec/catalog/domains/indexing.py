@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+from itertools import chain
 from typing import Any
 
 from framework_workers.ops.indexing.conventions import (
@@ -206,7 +207,7 @@ def indices(value: Any, call: Arguments) -> Any:
 def holding_updates(value: Any, call: Arguments) -> Any:
     """A shape whose last axes are those of one update."""
     *batch, depth = call["index"].shape
-    return with_elements(value, [*range(5, 5 + depth), *call["updates"].shape[len(batch) :]])
+    return with_elements(value, chain(range(5, 5 + depth), call["updates"].shape[len(batch) :]))
 
 
 @each_tensor

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from framework_workers.spec import TensorSpec
 from pytest_tensorspec.catalog.domains.common import (
+    MOST_LITERAL_VALUES,
     Arguments,
     constrained,
     each_tensor,
@@ -24,6 +26,8 @@ def contracted_axes(value: Any, call: Arguments) -> Any:
     """Values for tensors that serve as tensordot's axes, which pair axes of equal length."""
     x, y = call["x"].shape, call["y"].shape
     if isinstance(value, TensorSpec):
+        if math.prod(max(length, 1) for length in value.shape) > MOST_LITERAL_VALUES:
+            return value
         lists = [[None] * value.shape[-1]] * (value.shape[0] if value.ndim > 1 else 1)
     else:
         lists = [slots(item) for item in value]

@@ -20,8 +20,9 @@ _MOST_ELEMENTS_TO_GROW = 1 << 16
 
 def filled(value: Any, numbers: Iterable[int]) -> Any:
     """Give the tensors in an argument these numbers, in order."""
-    left = iter(numbers)
-    return with_elements(value, [next(left) if slot is None else slot for slot in slots(value)])
+    wanted = slots(value)
+    left = list(itertools.islice(numbers, wanted.count(None)))[::-1]
+    return with_elements(value, [left.pop() if slot is None else slot for slot in wanted])
 
 
 def _factors(product: int, count: int) -> list[int]:

@@ -6,7 +6,14 @@ import math
 
 from framework_workers.ops.shared.axes import reduced_count
 from framework_workers.spec import DTYPES, TensorSpec
-from pytest_tensorspec.catalog.domains.common import Arguments, constrained, each_tensor, even_odds, known
+from pytest_tensorspec.catalog.domains.common import (
+    MOST_LITERAL_VALUES,
+    Arguments,
+    constrained,
+    each_tensor,
+    even_odds,
+    known,
+)
 
 _FEW_FACTORS = 6
 """A product of so few elements stays in range even if they are far from 1."""
@@ -85,5 +92,9 @@ def across_cells(spec: TensorSpec, call: Arguments) -> TensorSpec:
 @each_tensor
 def cell_edges(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Rising edges, unevenly spaced, around the points of `across_cells`."""
+    if spec.size > MOST_LITERAL_VALUES:
+        return constrained(
+            spec, {"min": -_OUTERMOST_EDGE, "max": _OUTERMOST_EDGE, "sorted": True, "unique": True}
+        )
     shares = [(at / (spec.size - 1)) ** 1.25 for at in range(spec.size)]
     return spec.with_values([round(_OUTERMOST_EDGE * (2 * share - 1), 6) for share in shares])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 from framework_workers.spec import TensorSpec
@@ -31,4 +32,4 @@ def paddings(value: Any, call: Arguments) -> Any:
 
 def grid_shape(value: Any, call: Arguments) -> Any:
     batch, rank, _ = call["theta"].shape
-    return with_elements(value, [batch, 2, *range(4, 4 + rank)])
+    return with_elements(value, chain((batch, 2), range(4, 4 + rank)))
