@@ -40,17 +40,18 @@ class Signature:
             for keyword in (*parameter.aliases, parameter.name)
         }
 
-    def _gathers(self, parameter: Parameter, rest: Sequence[Any]) -> bool:
+    def _gathers(self, parameter: Parameter, args: Sequence[Any], position: int) -> bool:
         """Whether the parameter takes all remaining positional arguments, as in `x.reshape(2, 3)`."""
         if parameter.variadic:
             return True
-        return "sizes" in parameter.roles and len(rest) > 1 and all(type(item) is int for item in rest)
+        rest = args[position:] if "sizes" in parameter.roles else ()
+        return len(rest) > 1 and all(type(item) is int for item in rest)
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The value of each parameter that the call gives."""
         given: dict[str, Any] = {}
         for position, parameter in enumerate(self._positional[: len(args)]):
-            if self._gathers(parameter, args[position:]):
+            if self._gathers(parameter, args, position):
                 given[parameter.name] = tuple(args[position:])
                 break
             given[parameter.name] = args[position]
@@ -77,7 +78,7 @@ class Signature:
         """Put the values of parameters back in the places where `args` and `kwargs` had them."""
         placed: list[Any] = []
         for position, parameter in enumerate(self._positional[: len(args)]):
-            if self._gathers(parameter, args[position:]):
+            if self._gathers(parameter, args, position):
                 placed += values[parameter.name]
                 break
             placed.append(values[parameter.name])

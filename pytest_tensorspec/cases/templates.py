@@ -9,7 +9,7 @@ from pytest_tensorspec.cases.render import id_of_call
 
 HOLE = "\0"
 _NUMBER = re.compile(r"(?<![\w.])(0|[1-9][0-9]{0,17})(?![\w.])", re.ASCII)
-_STRUCTURE = re.compile(r'"(?:[^"\\]|\\.)*+"|[][(),]')
+_STRUCTURE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][(),]')
 _KEYWORD = re.compile(r"(\w+)=")
 
 

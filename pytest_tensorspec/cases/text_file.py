@@ -6,7 +6,6 @@ import gzip
 import io
 import json
 import lzma
-import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tensorspec.cases.entries import Entry, op_of, read_entry
-from pytest_tensorspec.cases.header import DIRECTIVE, Header
+from pytest_tensorspec.cases.header import Header, read_directive
 from pytest_tensorspec.cases.model import CaseFileError
 from pytest_tensorspec.cases.parser import MAX_LINE, TOO_LONG
 
@@ -89,14 +88,14 @@ class TextFile:
 
     def _refuse_late_directive(self, line: str, number: int) -> None:
         """One that only repeats the header is allowed, since joined files have those."""
-        directive = DIRECTIVE.fullmatch(line)
-        if directive and self._with_directive(self.header, directive, number) != self.header:
+        if self._with_line(self.header, line, number) != self.header:
             raise CaseFileError(f"{self.path}:{number}: a header line must come before the first case")
 
-    def _with_directive(self, header: Header, directive: re.Match[str], number: int) -> Header:
-        key, value = directive.groups()
+    def _with_line(self, header: Header, line: str, number: int) -> Header:
+        """The header after a line that holds no case."""
         try:
-            return header.with_directive(key, value)
+            directive = read_directive(line)
+            return header.with_directive(*directive) if directive else header
         except CaseFileError as error:
             raise CaseFileError(f"{self.path}:{number}: {error}") from None
 
@@ -104,10 +103,9 @@ class TextFile:
     def header(self) -> Header:
         header = Header()
         for number, line in self._all_lines():
-            if directive := DIRECTIVE.fullmatch(line):
-                header = self._with_directive(header, directive, number)
-            elif line.lstrip()[:1] not in ("", "#"):
+            if line.lstrip()[:1] not in ("", "#"):
                 break
+            header = self._with_line(header, line, number)
         return header
 
     @cached_property

@@ -10,11 +10,13 @@ from pytest_tensorspec.cases.model import CaseError
 
 END = ""
 
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
+# A string that is never closed takes the rest of the line, or each later quote would search that rest again.
 _TOKEN = re.compile(
-    r"""\s*(
+    rf"""\s*(
         [A-Za-z_][A-Za-z0-9_]*
       | (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[jJ]?
-      | "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+'
+      | {_STRING.pattern} | ["'].*
       | \.\.\. | [<>=!]= | \#.* | \S
     )""",
     re.VERBOSE | re.DOTALL,
@@ -68,6 +70,8 @@ class Tokens:
         self.items: list[str] = _TOKEN.findall(self.text)
         if self.items and self.items[-1].startswith("#"):
             self.items.pop()
+        elif self.items and self.items[-1][0] in "\"'" and not _STRING.fullmatch(self.items[-1]):
+            self.items[-1] = self.items[-1][0]  # A lone quote stands for a string that is never closed.
         self.items += (END, END)  # Two, so that a parser can look one token ahead at the end.
         self.at = 0
 

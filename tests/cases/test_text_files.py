@@ -4,9 +4,10 @@ import tracemalloc
 
 import pytest
 
+from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.model import CaseFileError
 from pytest_tensorspec.cases.parser import MAX_LINE
-from pytest_tensorspec.cases.sources import all_entries, case_files, open_source
+from pytest_tensorspec.cases.sources import all_entries, open_source
 
 CLEAN = '#! target: jax\nabs(x=Tensor.float32((2,)))\npaddle.sum(Tensor([3],"int32"), dtype="int64", )\n'
 
@@ -49,11 +50,55 @@ def test_files_as_people_save_them(tmp_path, data):
         ("#! refrence: torch", "did you mean 'reference'"),
         ("#! version: 2", "upgrade"),
         ("abs(1)\n#! target: jax", "before the first case"),
+        ("abs(1)\n# ! target = jax", "before the first case"),
+        ("#! targets = jax", "did you mean 'target'"),
+        ("#! refrence torch", "did you mean 'reference'"),
+        ("# ! refrence: torch", "did you mean 'reference'"),
+        ("#! --tscase-target=jax", "did you mean 'target'"),
+        ("#! device = cuda", "unknown header key 'device'"),
+        ("#! target", "has no value"),
+        ("#! target: jax torch", "only a name"),
+        ("#! target -> jax", "only a name"),
+        ("#! target: jax  #! reference: paddle", "a line of its own"),
     ],
 )
 def test_bad_headers(tmp_path, header, message):
     with pytest.raises(CaseFileError, match=message):
         read(tmp_path / "a.txt", f"{header}\nabs(2)\n".encode())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#! target = jax, mode = compiled",
+        "#!target jax,mode=compiled",
+        "#！target：jax，mode＝compiled",
+        "# ! target: jax,mode=compiled",
+        "#!! Target: 'jax,mode=compiled'  # why",
+        "#!\u00a0target\u200b\tjax,mode=compiled",
+    ],
+)
+def test_a_header_as_people_write_it(tmp_path, line):
+    assert read(tmp_path / "a.txt", f"{line}\nabs(2)\n".encode())[0] == Header(("jax,mode=compiled",))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#!/usr/bin/env -S tensorspec check",
+        "#! /bin/sh",
+        "#!pytest --tscase=a.txt",
+        "#! large tensors",
+        "#!!! note: slow",
+        "# ! reference results are slow",
+        "#! 注意：很慢",
+        "# target: jax",
+        "# #! target: jax",
+    ],
+)
+def test_comments_stay_comments(tmp_path, line):
+    header, cases = read(tmp_path / "a.txt", f"{line}\nabs(2)\n{line}\n".encode())
+    assert (header, len(cases)) == (Header(), 1)
 
 
 def test_an_overlong_line_is_one_bad_line(tmp_path):
@@ -78,10 +123,3 @@ def test_an_endless_line_is_refused_in_bounded_memory(tmp_path):
 def test_a_cut_archive_is_an_error_not_fewer_cases(tmp_path):
     with pytest.raises(CaseFileError, match="cannot read"):
         read(tmp_path / "a.txt.xz", lzma.compress("".join(f"abs({n})\n" for n in range(9999)).encode())[:-30])
-
-
-def test_a_folder_gives_its_case_files(tmp_path):
-    for name in ("b.txt", "sub/a.tscase", "notes.md", ".hidden/c.txt"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert case_files([tmp_path]) == [tmp_path / "sub/a.tscase", tmp_path / "b.txt"]
