@@ -86,3 +86,63 @@ def test_files_that_cannot_be_read(folders, tmp_path):
     ):
         finished = tensorspec("compare", folders[0], path)
         assert (finished.returncode, message in finished.stderr) == (2, True), finished.stderr
+
+
+def test_linked_folders_and_files_are_compared_under_each_name(folders, tmp_path):
+    for folder, g in zip(folders, (X, -X), strict=True):
+        (elsewhere := tmp_path / f"{folder.name}_steps").mkdir()
+        (folder / "g.npy").unlink()
+        np.save(elsewhere / "g.npy", g)
+        (folder / "steps").symlink_to(elsewhere)
+        (folder / "up").symlink_to("..")
+        (folder / "tied.npy").symlink_to("w.npy")
+    finished = tensorspec("compare", *folders)
+    assert (finished.returncode, "steps/g: " in finished.stdout) == (1, True)
+    assert finished.stdout.endswith("2 passed, 1 failed\n")
+
+
+@pytest.fixture
+def equal(folders):
+    np.save(folders[1] / "g.npy", X)
+    return folders
+
+
+@pytest.mark.parametrize("name", ["model.pt", "state.pkl", "dump", "loss.txt", "cut.npz", "cut.npy", "link"])
+def test_a_file_that_may_hold_tensors_is_never_ignored(equal, name):
+    for folder in equal:
+        (folder / name).symlink_to("nowhere") if name == "link" else (folder / name).write_text("1.5")
+    finished = tensorspec("compare", *equal)
+    assert (finished.returncode, "2 passed, 0 failed, " in finished.stdout) == (2, True)
+    assert all(word in finished.stderr for word in ("not compared", str(equal[1] / name)))
+
+
+def test_what_plainly_is_no_tensor_gets_a_note(equal):
+    names = ["README.md", "LICENSE", "config.json", ".DS_Store", "._g.npy"]
+    for name in names:
+        (equal[0] / name).write_text("text")
+    finished = tensorspec("compare", *equal)
+    assert (finished.returncode, [name for name in names if name not in finished.stderr]) == (0, [])
+
+
+def test_a_suffix_in_capitals_is_read(folders):
+    for folder in folders:
+        (folder / "g.npy").rename(folder / "g.NPY")
+    assert tensorspec("compare", *folders).stdout.endswith("1 passed, 1 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("member", "status", "said"),
+    [
+        ("adam", 0, "a: text, equal"),
+        ("sgd", 1, "a: text, differs"),
+        (X, 1, "a: text, differs"),
+        (np.array([{}], object), 2, "not compared: a: "),
+        (np.datetime64("2020"), 2, "not compared: a: "),
+    ],
+)
+def test_a_member_that_is_no_tensor_neither_stops_the_rest_nor_passes_unseen(tmp_path, member, status, said):
+    np.savez(tmp_path / "a.npz", a="adam", w=X)
+    np.savez(tmp_path / "b.npz", a=member, w=X)
+    finished = tensorspec("compare", tmp_path / "a.npz", tmp_path / "b.npz")
+    assert (finished.returncode, "w: float32 (2,), agrees" in finished.stdout) == (status, True)
+    assert said in finished.stdout + finished.stderr
