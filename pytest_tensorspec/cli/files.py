@@ -6,6 +6,7 @@ import contextlib
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from framework_workers.spec import TensorspecError
+from framework_workers.spec.operation import MappingKind
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.model import Case, CaseError
@@ -23,8 +25,11 @@ from pytest_tensorspec.cases.shipped import located, shipped_suites
 from pytest_tensorspec.cases.sources import Source, all_entries, case_files, open_source
 from pytest_tensorspec.cases.text_file import TextFile
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.catalog.lint import catalog_warnings
 from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.cli.native_names import NativeNames
 from pytest_tensorspec.config.settings import load_settings
+from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.report.text import inert
 from pytest_tensorspec.runtime.runner import Runner
 
@@ -86,7 +91,7 @@ def pack(
     arbiter: Annotated[str | None, typer.Option(help="For the header.")] = None,
 ) -> None:
     """Pack case files into one .tscase file. With a bad line, list them all and write nothing."""
-    files = [file for file in case_files(paths) if file in paths or file.resolve() != output.resolve()]
+    files = [file for file in case_files(paths, tell) if file in paths or file.resolve() != output.resolve()]
     sources = list(map(open_source, files))
     if any(isinstance(each, TextFile) and each.path.resolve() == output.resolve() for each in sources):
         raise TensorspecError(
@@ -141,24 +146,37 @@ def unpack(path: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 
 
 def check(paths: Sources) -> None:
-    """Validate case files, their known differences and the configuration, without running anything."""
-    settings, counts = load_settings(), Counter[str]()
-    runner = Runner(settings, tell)
-    for source in map(open_source, case_files(paths)):
-        runner.known.for_file(source.path)
-        targets = [t for sides in settings.sides(source.header) for t in (sides.target, sides.reference) if t]
-        for entry in all_entries(source):
-            try:
-                op = runner.catalog.check(_case_of(entry))
-            except CaseError as error:
-                counts["invalid"] += 1
-                print(inert(_problem(source, entry.line, error)))
-            else:
-                counts["valid"] += 1
-                counts["unmapped"] += any(
-                    op.mapping(t.name, t.framework).kind == "unsupported" for t in targets
-                )
-    print(f"{counts['valid']} valid ({counts['unmapped']} without a mapping), {counts['invalid']} invalid")
+    """Validate case files, their known differences and the configuration, without running any case."""
+    settings, counts, warnings = load_settings(), Counter[str](), []
+    with contextlib.closing(Runner(replace(settings, install=False), tell)) as runner:
+        native_names = NativeNames(runner)
+        ops_by_sides: dict[tuple[Sides, ...], set[str]] = {}
+        for source in map(open_source, case_files(paths, tell)):
+            runner.known.for_file(source.path)
+            all_sides = settings.sides(source.header)
+            ops_by_sides.setdefault(tuple(all_sides), set()).update(source.counts)
+            targets = [each for sides in all_sides for each in (sides.target, sides.reference) if each]
+            for entry in all_entries(source):
+                try:
+                    op = runner.catalog.check(_case_of(entry))
+                    counts["unverified"] += not native_names.verify(op, targets)
+                except CaseError as error:
+                    counts["invalid"] += 1
+                    print(inert(_problem(source, entry.line, error)))
+                else:
+                    counts["valid"] += 1
+                    counts["unmapped"] += any(
+                        op.mapping(each.name, each.framework).kind is MappingKind.UNSUPPORTED
+                        for each in targets
+                    )
+        for sides, ops in ops_by_sides.items():
+            warnings += catalog_warnings(runner.catalog, settings, sides, ops)
+    for warning in dict.fromkeys(warnings):
+        tell(f"warning: {warning}")
+    unverified = f", {counts['unverified']} with a name that was not verified" if counts["unverified"] else ""
+    print(
+        f"{counts['valid']} valid ({counts['unmapped']} without a mapping{unverified}), {counts['invalid']} invalid"
+    )
     raise typer.Exit(1 if counts["invalid"] else 0)
 
 
