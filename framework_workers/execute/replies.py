@@ -178,6 +178,11 @@ class Times:
 
 
 @dataclass(frozen=True, slots=True)
+class Build:
+    checksum: int
+
+
+@dataclass(frozen=True, slots=True)
 class Export:
     """How another process reaches a result on the GPU."""
 
@@ -197,7 +202,18 @@ class Comparison:
     unfused_because: str
 
 
-Figures = InputSize | LargestTerms | Exactness | Narrowed | Overwritten | Slopes | Times | Export | Comparison
+Figures = (
+    InputSize
+    | LargestTerms
+    | Exactness
+    | Narrowed
+    | Overwritten
+    | Slopes
+    | Times
+    | Build
+    | Export
+    | Comparison
+)
 
 
 @dataclass(frozen=True, slots=True)

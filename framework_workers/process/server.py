@@ -19,8 +19,9 @@ from framework_workers.execute.call import Call, CallFailed
 from framework_workers.execute.device.results import DeviceResults
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.probes import PROBES
-from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply
+from framework_workers.execute.replies import Build, Failure, FailureKind, Output, Probe, Reply
 from framework_workers.execute.results import Value
+from framework_workers.process.builds import checksum_of_code
 from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel
 from framework_workers.process.rehearsal import rehearse
@@ -107,6 +108,9 @@ class Server:
 
     def _rehearse(self) -> Reply:
         return Reply(failure=rehearse(self.backend))
+
+    def _identify(self, packages: list[str]) -> Reply:
+        return Reply(figures=Build(checksum_of_code(packages)))
 
     def _run(
         self,

@@ -1,6 +1,6 @@
-"""The process that imports a framework once, then forks a worker whenever the last one has ended.
+"""The process that imports a framework once, then forks workers and ends them as the plugin says.
 
-It runs no op itself, because forking after that hangs torch and JAX. It keeps the end of what its worker
+It runs no op itself, because forking after that hangs torch and JAX. It keeps the end of what each worker
 prints, and when the plugin's socket closes, for whatever reason, it kills its whole process group.
 """
 
@@ -14,6 +14,7 @@ import signal
 import socket
 import sys
 import traceback
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from framework_workers.execute.allocator import tune_allocator
@@ -21,6 +22,9 @@ from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel, readable
 from framework_workers.process.server import Server
 
+FORK, END = b"f", b"e"
+"""A command is one of these and the worker's slot, in one byte."""
+_MOST_DESCRIPTORS = 128
 _TAIL = 4096
 _PR_SET_PDEATHSIG = 1
 
@@ -36,11 +40,7 @@ def supervise(descriptor: int) -> NoReturn:
             load_backend(settings).preload()
             gc.freeze()
         channel.send("ready")
-        while True:
-            _, descriptors, _, _ = socket.recv_fds(control, 1, 64)
-            if not descriptors:
-                break
-            channel.send(_run_worker(control, descriptors, settings))
+        _obey(channel, settings)
     except (EOFError, ConnectionError):
         pass
     except BaseException:
@@ -51,8 +51,47 @@ def supervise(descriptor: int) -> NoReturn:
     os._exit(0)
 
 
-def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[str, Any]) -> dict[str, Any]:
-    """Run one worker until the plugin says to end it. Return how it ended."""
+@dataclass(slots=True)
+class _Child:
+    pid: int
+    output: int
+    tail: bytes = b""
+    is_silent: bool = False
+    """Whether it has closed its output."""
+
+    def read(self) -> None:
+        data = os.read(self.output, 1 << 16)
+        self.tail, self.is_silent = (self.tail + data)[-_TAIL:], not data
+
+    def end(self) -> dict[str, Any]:
+        os.kill(self.pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
+        _, status = os.waitpid(self.pid, 0)
+        if readable([self.output], 0):
+            self.read()
+        os.close(self.output)
+        return {"status": os.waitstatus_to_exitcode(status), "output": self.tail.decode(errors="replace")}
+
+
+def _obey(channel: Channel, settings: dict[str, Any]) -> None:
+    """Until the plugin closes the socket."""
+    control, children = channel.socket, dict[int, _Child]()
+    while True:
+        talking = {child.output: child for child in children.values() if not child.is_silent}
+        ready = readable([control.fileno(), *talking])
+        for descriptor in filter(talking.__contains__, ready):
+            talking[descriptor].read()
+        if control.fileno() not in ready:
+            continue
+        command, descriptors, _, _ = socket.recv_fds(control, 2, _MOST_DESCRIPTORS)
+        if not command:
+            return
+        if command.startswith(FORK):
+            children[command[1]] = _fork(control, descriptors, settings)
+        else:
+            channel.send(children.pop(command[1]).end())
+
+
+def _fork(control: socket.socket, descriptors: list[int], settings: dict[str, Any]) -> _Child:
     reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -61,20 +100,7 @@ def _run_worker(control: socket.socket, descriptors: list[int], settings: dict[s
         _become_worker(writer, descriptors, settings)
     for descriptor in (writer, *descriptors):
         os.close(descriptor)
-    tail, sources = b"", [control.fileno(), reader]
-    while control.fileno() not in readable(sources):
-        if data := os.read(reader, 1 << 16):
-            tail = (tail + data)[-_TAIL:]
-        else:
-            sources.pop()
-    if not control.recv(1):
-        raise EOFError
-    os.kill(pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
-    _, status = os.waitpid(pid, 0)
-    if readable([reader], 0):
-        tail = (tail + os.read(reader, 1 << 16))[-_TAIL:]
-    os.close(reader)
-    return {"status": os.waitstatus_to_exitcode(status), "output": tail.decode(errors="replace")}
+    return _Child(pid, reader)
 
 
 def _become_worker(output: int, descriptors: list[int], settings: dict[str, Any]) -> NoReturn:

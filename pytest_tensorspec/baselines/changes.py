@@ -38,6 +38,10 @@ class Timing:
 class Tracked:
     outcome: Outcome
     timing: Timing | None = None
+    variant: str = ""
+    """Tells a traced line from the bare call, which has the same id."""
+    was_compared: bool = True
+    """False for a case that only ran, with no reference."""
 
 
 def combined(rounds: Sequence[Timing], choose: Callable[[Iterable[float]], float]) -> Timing:
@@ -73,13 +77,20 @@ def loss_pct(then: Timing, rounds: Sequence[Timing]) -> float:
     return 100 * max(1 - allowed / best, measured_gain)
 
 
-def classify(tracked: Tracked | None, outcome: Outcome, *, differs: bool, slower: bool = False) -> Change:
+def classify(
+    tracked: Tracked | None,
+    outcome: Outcome,
+    *,
+    differs: bool,
+    slower: bool = False,
+    is_compared: bool = True,
+) -> Change:
     """`differs` says that some tensor disagreed, which tells what kind of failure a known one is."""
     if tracked is None:
         return Change.UNTRACKED
     if tracked.outcome is not Outcome.PASSED:
         return Change.IMPROVED if outcome is Outcome.PASSED else Change.SAME
-    if outcome is Outcome.PASSED:
+    if outcome is Outcome.PASSED and (is_compared or not tracked.was_compared):
         return Change.SLOWER if slower else Change.SAME
     wrong = outcome is Outcome.MISMATCH or (outcome is Outcome.KNOWN and differs)
     return Change.NEW_CORRECTNESS_FAILURE if wrong else Change.NEW_RUNTIME_FAILURE

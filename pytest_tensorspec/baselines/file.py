@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import platform
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -14,6 +14,7 @@ from framework_workers.spec.errors import unknown
 from pytest_tensorspec.baselines.changes import Timing, Tracked
 from pytest_tensorspec.cases import text_file
 from pytest_tensorspec.cases.files import atomic_write
+from pytest_tensorspec.cases.render import plain_id, suffixed_id
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.runtime.environments import has_gpu
 
@@ -38,6 +39,22 @@ class Baseline:
         """The oldest version of the built-in rule under which an entry passed."""
         rule = self.header.get("rule")
         return rule if type(rule) is int else 1
+
+    def name_for(self, case_id: str, variant: str, target: str) -> str:
+        """Of the entry that a case has, or would get.
+
+        Which of two cases with one id keeps it depends on their order, so the id alone cannot say whose an entry is.
+        """
+        plain, suffixed = (f"{each}[{target}]" for each in (plain_id(case_id), suffixed_id(case_id, variant)))
+        if suffixed in self.entries:
+            return suffixed
+        if plain not in self.entries:
+            return f"{case_id}[{target}]"
+        held, has_plain_id = self.entries[plain].variant, case_id == plain_id(case_id)
+        if self.rule == 1 and not held:  # Such an entry does not say.
+            return plain if has_plain_id else suffixed
+        # The catalog of another release may add other stats to a traced line.
+        return plain if held == variant or (held and variant and has_plain_id) else suffixed
 
 
 def host_label() -> str:
@@ -78,6 +95,13 @@ def parse_baseline(text: str, path: Path) -> Baseline:
     for file, entries in cases.items():
         for key, entry in entries.items():
             baseline.entries[key], baseline.files[key] = _tracked(entry, f"{path}: {key}"), file
+    # Release 0.1.0 did not mark a pass with no reference, but it gave the version of every side.
+    labels, targets = (
+        set(content.get("versions", {})),
+        {key.partition("[")[2][:-1] for key in baseline.entries},
+    )
+    if baseline.rule == 1 and labels and labels <= targets:
+        baseline.entries = {key: replace(each, was_compared=False) for key, each in baseline.entries.items()}
     return baseline
 
 
@@ -93,19 +117,22 @@ def _tracked(entry: Any, where: str) -> Tracked:
         raise BaselineError(f"{where}: {unknown('outcome', str(outcome), names)}")
     outcome = Outcome.ERROR if outcome == "failed" else Outcome(outcome)
     seconds, yardsticks = entry.get("seconds"), entry.get("yardsticks", {})
+    tracked = Tracked(outcome, None, str(entry.get("variant", "")), entry.get("compared") is not False)
     if seconds is None:
-        return Tracked(outcome)
+        return tracked
     if not _is_table(yardsticks) or not all(
         type(each) in (int, float) and 0 < each < math.inf for each in (seconds, *yardsticks.values())
     ):
         raise BaselineError(f"{where}: seconds and yardsticks take numbers above 0")
-    return Tracked(outcome, Timing(seconds, yardsticks))
+    return replace(tracked, timing=Timing(seconds, yardsticks))
 
 
 def _entry(tracked: Tracked) -> str:
     timing = tracked.timing
     times = {"seconds": timing.seconds, "yardsticks": timing.yardsticks} if timing else {}
-    return json.dumps({"outcome": tracked.outcome, **times}, sort_keys=True)
+    variant = {"variant": tracked.variant} if tracked.variant else {}
+    compared = {} if tracked.was_compared else {"compared": False}
+    return json.dumps({"outcome": tracked.outcome, **times, **variant, **compared}, sort_keys=True)
 
 
 def write_baseline(baseline: Baseline, path: Path) -> None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 
-from framework_workers.execute.replies import Failure, FailureKind, Probe, Times
+from framework_workers.execute.replies import Failure, Probe, Times
 from pytest_tensorspec.baselines.changes import SHORTEST, Timing, combined, loss_pct, lower_quartile
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET
-from pytest_tensorspec.judge.verdicts import Verdict
-from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.worker_run import WorkerRun
 
@@ -31,24 +30,22 @@ class Recheck:
     """Whether the result is to go into a baseline."""
     rounds: list[Timing] = field(default_factory=list)
     reference_seconds: list[float] = field(default_factory=list)
-    failed_again: Verdict | None = None
+    failed_again: Result | None = None
     untimed: Failure | None = None
     """Why the target could not be timed."""
 
     def run(self, runner: Runner, job: Job) -> None:
         for inspect in (None, self._time) if self.recording else (self._time,):
-            verdict = runner.run(job, inspect=inspect).verdict
-            if not verdict.passed:
-                self.failed_again = verdict
+            result = runner.run(job, inspect=inspect)
+            if not result.verdict.passed:
+                self.failed_again = result
             if self.is_flaky:
                 self.rounds.clear()
                 return
 
     @property
     def is_flaky(self) -> bool:
-        return self.failed_again is not None or (
-            self.untimed is not None and self.untimed.kind is FailureKind.CRASH
-        )
+        return self.failed_again is not None
 
     @property
     def typical(self) -> Timing:

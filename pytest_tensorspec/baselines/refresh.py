@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -12,8 +14,10 @@ from pathlib import Path
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.baselines.changes import SHORTEST, Tracked
 from pytest_tensorspec.baselines.file import Baseline, host_label, write_baseline
+from pytest_tensorspec.cases.lookup import ids_among
+from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.cases.shipped import shipped_suites
-from pytest_tensorspec.cases.sources import all_entries, open_source
+from pytest_tensorspec.cases.sources import open_source
 from pytest_tensorspec.judge.tolerances import RULE_VERSION
 from pytest_tensorspec.judge.verdicts import Outcome
 
@@ -56,7 +60,7 @@ class Refresh:
                 del self.new.entries[key]
         else:
             long_enough = result.timing is not None and result.timing.seconds >= SHORTEST
-            self.new.entries[key] = result if long_enough else Tracked(Outcome.PASSED)
+            self.new.entries[key] = result if long_enough else replace(result, timing=None)
             self.new.files[key] = self._name_of(file)
             self.recorded.add(key)
 
@@ -65,29 +69,13 @@ class Refresh:
         names = (name for name, suite in shipped_suites().items() if suite == path)
         return next(names, Path(os.path.relpath(path, self.root)).as_posix())
 
-    def _ids_in(self, name: str) -> set[str] | None:
-        """None where the file is there but cannot be read, so that nothing can be said."""
-        path = self.root / name if (self.root / name).exists() else shipped_suites().get(name)
-        try:
-            return {entry.id for entry in all_entries(open_source(path))} if path else set()
-        except TensorspecError:
-            return None
-
-    def _gone(self) -> list[str]:
-        ids_in, gone = cache(self._ids_in), []
-        for key in self.new.entries.keys() - self.recorded - self.refused:
-            ids = ids_in(self.new.files[key])
-            if ids is not None and "-".join(key.partition("[")[0].split("-")[:2]) not in ids:
-                gone.append(key)
-        return gone
-
     def _keeps_old_passes(self) -> bool:
         kept = self.new.entries.keys() - self.recorded
         return any(self.new.entries[key].outcome is Outcome.PASSED for key in kept)
 
     def write(self, path: Path, notes: str | None, *, whole_run: bool) -> Written:
         failing = sorted(self.old.entries.keys() - self.new.entries.keys())
-        gone = sorted(self._gone()) if whole_run else []
+        gone = gone_from(self.new, self.root, self.recorded | self.refused) if whole_run else []
         for key in gone:
             del self.new.entries[key]
         self.new.header = {
@@ -101,6 +89,25 @@ class Refresh:
         write_baseline(self.new, path)
         timed = sum(self.new.entries[key].timing is not None for key in self.recorded)
         return Written(len(self.new.entries), len(self.recorded), timed, self.flaky, failing, gone)
+
+
+def gone_from(baseline: Baseline, root: Path, present: Collection[str] = ()) -> list[str]:
+    """The entries, apart from those known to be `present`, whose cases their files no longer hold."""
+    by_file: dict[str, list[str]] = {}
+    for key in baseline.entries.keys() - present:
+        by_file.setdefault(baseline.files[key], []).append(key)
+    gone = []
+    for name, keys in by_file.items():
+        path = root / name if (root / name).exists() else shipped_suites().get(name)
+        # Of a file that is there but cannot be read, nothing can be said.
+        with contextlib.suppress(TensorspecError):
+            held = ids_among(open_source(path), set(map(id_in, keys))) if path else set()
+            gone += [key for key in keys if id_in(key) not in held]
+    return sorted(gone)
+
+
+def id_in(key: str) -> str:
+    return plain_id(key.partition("[")[0])
 
 
 def _commit(folder: Path) -> str | None:

@@ -24,6 +24,21 @@ def case_id(case: Case) -> str:
     return id_of_call(case.op, call_key(case))
 
 
+def plain_id(given: str) -> str:
+    """An id without the suffix that it gets where another case of the run has the same."""
+    return given.rpartition("-")[0] if given.count("-") > 1 else given
+
+
+def variant_of(case: Case) -> str:
+    """What tells cases with one id apart: a hash of all that the catalog added, or nothing where it added none."""
+    return id_of_call("", call_key(case))[1:] if case.imported else ""
+
+
+def suffixed_id(given: str, variant: str) -> str:
+    plain = plain_id(given)
+    return f"{plain}-{(variant or plain)[-6:]}"
+
+
 def call_key(case: Case) -> str:
     """The call with its keywords sorted: equal for two cases exactly when they are duplicates."""
     return _call(case.op, case.args, sorted(case.kwargs, key=lambda pair: pair[0]))

@@ -9,6 +9,7 @@ import struct
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -45,6 +46,14 @@ class Part(NamedTuple):
     block: int
     first_group: int
     cases: int
+
+
+class Form(Enum):
+    """Cases of different forms can have one id, and so can two imported ones."""
+
+    BARE = auto()
+    TRACED = auto()
+    IMPORTED = auto()
 
 
 class _PickedGroup(NamedTuple):
@@ -127,14 +136,29 @@ class PackedFile:
             )
         return covered - INDEX_OFFSET.size
 
+    def _block(self, file: BinaryIO, number: int) -> Any:
+        if self._cached_block != number:
+            self._cached_content, self._cached_block = _unpacked(file, *self._blocks[number]), number
+        return self._cached_content
+
+    def forms(self, op: str) -> set[Form]:
+        """In which ways the op's cases are written. No case is parsed for this."""
+        forms = set()
+        with self._reading() as file:
+            for part in self._parts.get(op, ()):
+                texts, traced, counts, _ = self._block(file, part.block)
+                group, left = part.first_group, part.cases
+                while left > 0:
+                    is_imported = texts[group].endswith(".imported()")
+                    forms.add(Form.TRACED if traced[group] else Form.IMPORTED if is_imported else Form.BARE)
+                    group, left = group + 1, left - counts[group]
+        return forms
+
     def _read_part(self, op: str, part: Part, start: int, picks: Sequence[int]) -> list[_PickedGroup]:
         """The picked rows of a part. `start` is the position of its first case among all those of the op."""
         picked = []
         with self._reading() as file:
-            if self._cached_block != part.block:
-                self._cached_content = _unpacked(file, *self._blocks[part.block])
-                self._cached_block = part.block
-            texts, traced, counts, columns = self._cached_content
+            texts, traced, counts, columns = self._block(file, part.block)
             group, end = part.first_group, start + part.cases
             while start < end:
                 size, holes = counts[group], texts[group].count(templates.HOLE)

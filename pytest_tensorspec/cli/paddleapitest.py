@@ -20,6 +20,7 @@ from framework_workers.spec import TensorspecError
 from framework_workers.transport.cuda_driver import CudaError, Driver
 from pytest_tensorspec.cases.entries import unseen
 from pytest_tensorspec.cases.text_file import TextFile
+from pytest_tensorspec.judge.verdicts import Cause
 from pytest_tensorspec.report.paddleapitest import LogFolder, list_of
 from pytest_tensorspec.report.records import record_from_json
 
@@ -152,6 +153,8 @@ def _run_batch(
                 record = record_from_json(json.loads(raw))
                 numbers = [record.line, *(record.duplicate_lines or ())]
                 same = [lines[number - 1] for number in numbers if number]
+                if record.cause_kind is Cause.SPOILS_WORKER:
+                    counts.subtract(folder.withdraw(same))
                 folder.add(record, same, raw)
                 counts[list_of(record)] += len(same)
                 failed |= record.outcome.fails
@@ -177,6 +180,6 @@ def paddleapitest(context: typer.Context) -> None:
             failed |= _run_batch(lines, words, env, folder, counts)
     except OSError as error:
         raise TensorspecError(f"cannot write into {options.log_dir}: {error.strerror}") from None
-    told = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+    told = ", ".join(f"{count} {name}" for name, count in (+counts).most_common())
     print(f"{options.log_dir}: {told or 'checkpoint.txt already holds every line'}")
     raise typer.Exit(1 if failed else 0)

@@ -18,6 +18,7 @@ from pytest_tensorspec.cli.options import configured
 from pytest_tensorspec.config.settings import NO_REFERENCE
 from pytest_tensorspec.config.sides import COMPARED
 from pytest_tensorspec.report.recording import result_record
+from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import failure_text, headline, inert, tensor_lines
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.runner import Runner
@@ -54,20 +55,22 @@ def run(
             result = runner.run(
                 Job(read_entry(text), sides), inspect=None if as_json else partial(_describe, values)
             )
-            record, outcome = result_record(result, settings.seed, options), result.verdict.outcome
-            all_passed &= not outcome.fails and not outcome.skips
-            if as_json:
-                print(json.dumps({"event": "result", **record.as_json()}))
-                continue
-            if outcome.fails:
-                print(failure_text(record) + (f"\nat column {result.column}" if result.column else ""))
-            else:
-                print(headline(record), inert(f"case:  {result.text}"), sep="\n")
-                for tensor in record.tensors:
-                    print(*tensor_lines(tensor, backend, reference), sep="\n")
-            for line in values:
-                print(line)
+            for each in (result, *runner.take_convictions()):
+                record = result_record(each, settings.seed, options)
+                all_passed &= not record.outcome.fails and not record.outcome.skips
+                if as_json:
+                    print(json.dumps({"event": "result", **record.as_json()}))
+                else:
+                    print(*_lines(record, backend, reference), *values if each is result else (), sep="\n")
     raise typer.Exit(0 if all_passed else 1)
+
+
+def _lines(record: Record, backend: str, reference: str) -> list[str]:
+    if record.outcome.fails:
+        return [failure_text(record), *([f"at column {record.column}"] if record.column else [])]
+    tensors = [line for tensor in record.tensors for line in tensor_lines(tensor, backend, reference)]
+    notes = [inert(f"note: {note}") for note in record.notes]
+    return [headline(record), inert(f"case:  {record.case}"), *tensors, *notes]
 
 
 def _describe(lines: list[str], run: WorkerRun) -> None:

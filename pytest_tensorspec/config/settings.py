@@ -23,10 +23,10 @@ NO_REFERENCE = "none"
 _KEYS: dict[str, Types] = {
     **dict.fromkeys(("target", "known_differences", "catalog", "adapters"), (str, list)),
     **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline"), str),
-    **dict.fromkeys(("install", "repeat", "require_device_compare"), bool),
+    **dict.fromkeys(("install", "repeat", "require_device_compare", "junit_properties"), bool),
     **dict.fromkeys(("thresholds", "compare_priority"), list),
     "seed": int,
-    **dict.fromkeys(("timeout", "regression_threshold_pct"), (int, float)),
+    **dict.fromkeys(("timeout", "regression_threshold_pct", "min_verdicts"), (int, float)),
     "targets": dict,
 }
 _TAKEN_AS_WRITTEN = (
@@ -36,6 +36,8 @@ _TAKEN_AS_WRITTEN = (
     "repeat",
     "require_device_compare",
     "regression_threshold_pct",
+    "min_verdicts",
+    "junit_properties",
 )
 _COMPARE_PRIORITY = ["torch", "jax", "paddle"]
 
@@ -62,6 +64,8 @@ class Settings:
     baseline: Path | None = None
     """A file, or the folder that has one for each kind of host."""
     regression_threshold_pct: float = 10.0
+    min_verdicts: float | None = None
+    junit_properties: bool = True
 
     def target(self, spec: str) -> Target:
         return parse_target(spec, self.tables, self.root)
@@ -95,7 +99,7 @@ def _sides(target: Target, reference: Target | None, arbiter: Target | None) -> 
 
 
 def parse_size(text: str) -> int:
-    match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([KMGT]?)(?:i?B)?\s*", text, re.IGNORECASE)
+    match = re.fullmatch(r"\s*+(\d{1,15}(?:\.\d+)?)\s*+([KMGT]?)(?:i?B)?\s*+", text, re.IGNORECASE)
     if not match:
         raise ConfigError(f"the memory budget is a size such as 8G or 512M, not {text!r}")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2].upper() or " "))
@@ -173,6 +177,10 @@ def _check(settings: Settings) -> None:
         raise ConfigError(
             "the regression threshold is a share of throughput from 0 to 100 percent, "
             f"not {settings.regression_threshold_pct}"
+        )
+    if settings.min_verdicts is not None and not 0 <= settings.min_verdicts <= 100:
+        raise ConfigError(
+            f"the least share of verdicts is from 0 to 100 percent, not {settings.min_verdicts}"
         )
     for name in (*settings.tables, *settings.compare_priority):
         settings.target(name)

@@ -15,7 +15,7 @@ from pytest_tensorspec.explore.space import Point, Space
 from pytest_tensorspec.explore.sweeps import sweeps
 from pytest_tensorspec.explore.trials import Trial, Trials
 from pytest_tensorspec.explore.variants import draw_variant
-from pytest_tensorspec.judge.variants import Dismissal, Sign, Symptom
+from pytest_tensorspec.judge.variants import Dismissal, Sign, Symptom, symptom_of
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.runner import Runner
@@ -61,13 +61,16 @@ def explore(runner: Runner, job: Job, count: int) -> Exploration:
     trials = Trials(runner, job, space)
     failures: dict[Symptom, list[Trial]] = {}
     own = None
-    if result.verdict.outcome.fails and result.verdict.outcome is not Outcome.INVALID:
+    by_history = [result] if result.verdict.replayed else []
+    if result.verdict.outcome.fails and result.verdict.outcome is not Outcome.INVALID and not by_history:
         own = trials.run(space.start, job)
         failures |= {own.symptom: [own]} if own.symptom else {}
     outcomes, dismissed = Counter[Outcome](), Counter[Dismissal]()
     for trial in _variants(trials, count, Random(f"{runner.settings.seed}/{job.entry.id}")):
         outcomes[trial.result.verdict.outcome] += 1
-        if trial.dismissal:
+        if trial.result.verdict.replayed:
+            by_history.append(trial.result)
+        elif trial.dismissal:
             dismissed[trial.dismissal] += 1
         elif trial.symptom:
             failures.setdefault(trial.symptom, []).append(trial)
@@ -78,9 +81,19 @@ def explore(runner: Runner, job: Job, count: int) -> Exploration:
             findings.append(Finding(shrunk.result, symptom, len(failed)))
         else:
             dismissed[Dismissal.NOT_ALONE] += len(failed)
+    findings += _as_findings([*by_history, *runner.take_convictions()])
     findings.sort(key=lambda each: (not own or each.symptom != own.symptom, _mildness(each), -each.count))
     result = replace(result, explaining=tuple(dict.fromkeys([*result.explaining, *trials.explaining])))
     return Exploration(result, tuple(findings), outcomes, dismissed)
+
+
+def _as_findings(results: list[Result]) -> list[Finding]:
+    """Of failures that depend on earlier calls, and so cannot be shrunk: the first of each kind."""
+    by_symptom: dict[Symptom, list[Result]] = {}
+    for result in results:
+        if result.verdict.outcome.fails:
+            by_symptom.setdefault(symptom_of(result.verdict, ()), []).append(result)
+    return [Finding(alike[0], symptom, len(alike)) for symptom, alike in by_symptom.items()]
 
 
 def _mildness(finding: Finding) -> tuple[bool, ...]:

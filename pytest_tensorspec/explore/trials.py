@@ -52,7 +52,10 @@ class Trials:
     def run(self, point: Point, job: Job | None = None, upcoming: Sequence[Job] = ()) -> Trial:
         finite: list[bool] = []
         result = self.runner.run(
-            job or self._job(point), upcoming, lambda run: finite.append(has_finite_outputs(run))
+            job or self._job(point),
+            upcoming,
+            lambda run: finite.append(has_finite_outputs(run)),
+            confirm=False,
         )
         self.explaining |= dict.fromkeys(result.explaining)
         verdict = result.verdict
@@ -68,7 +71,6 @@ class Trials:
 
     def alone(self, point: Point) -> Trial:
         """In fresh workers, so that nothing which ran before has a part in the result."""
-        self.run(point)  # Also brings in whatever was queued.
         for worker in self.runner.pool.workers(self._pair).values():
             worker.restart()
         return self.run(point, replace(self._job(point), sides=self.job.sides))

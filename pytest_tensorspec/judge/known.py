@@ -16,6 +16,7 @@ from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.parser import op_name
+from pytest_tensorspec.cases.render import plain_id, suffixed_id
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
@@ -42,10 +43,22 @@ class Circumstances:
 
     op: str
     case_id: str
+    variant: str
     input_dtypes: Collection[str]
     device: str
     versions: Sequence[tuple[Target, str]]
     """Of the sides that were compared."""
+
+
+class NamedCase(NamedTuple):
+    id: str
+    is_imported: bool | None = None
+    """Tells a traced line from the bare call, which has the same id. None where only an id was given."""
+
+    def is_that_of(self, to: Circumstances) -> bool:
+        if self.is_imported is None:
+            return self.id in (to.case_id, suffixed_id(to.case_id, to.variant))
+        return plain_id(to.case_id) == self.id and self.is_imported == bool(to.variant)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,15 +69,21 @@ class Difference:
     dtypes: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
-    cases: tuple[str, ...] = ()
+    cases: tuple[NamedCase, ...] = ()
     tensors: tuple[re.Pattern[str], ...] = ()
     versions: tuple[tuple[str, SpecifierSet], ...] = ()
+
+    @property
+    def conditions(self) -> str:
+        """Equal for two entries that excuse the same failures of an op."""
+        patterns, versions = [each.pattern for each in self.tensors], [(n, str(v)) for n, v in self.versions]
+        return repr((self.dtypes, self.devices, self.outcomes, self.cases, patterns, versions))
 
     def applies(self, to: Circumstances, verdict: Verdict) -> bool:
         dtypes = {*to.input_dtypes} or {tensor.output.dtype.name for tensor in verdict.tensors}
         return (
             to.op in self.ops
-            and (not self.cases or to.case_id in self.cases)
+            and (not self.cases or any(case.is_that_of(to) for case in self.cases))
             and (not self.dtypes or not dtypes.isdisjoint(self.dtypes))
             and (not self.devices or to.device in self.devices)
             and all(
@@ -163,11 +182,13 @@ def _difference(table: Any, where: str, catalog: Catalog) -> Difference:
     for key, choices in _CHOICES.items():
         if strangers := [value for value in lists[key] if value not in choices]:
             raise ConfigError(f"{where}: {unknown(key, strangers[0], choices)}")
-    cases = tuple(_case_id(text, where) for text in lists["case"])
-    ops = tuple(map(op_name, lists["op"])) or tuple(dict.fromkeys(each.partition("-")[0] for each in cases))
+    cases = tuple(_named_case(text, where, catalog) for text in lists["case"])
+    ops = tuple(map(op_name, lists["op"])) or tuple(
+        dict.fromkeys(each.id.partition("-")[0] for each in cases)
+    )
     if not ops:
         raise ConfigError(f"{where} needs an op or a case")
-    if strays := [each for each in cases if each.partition("-")[0] not in ops]:
+    if strays := [each.id for each in cases if each.id.partition("-")[0] not in ops]:
         raise ConfigError(f"{where}: the case {strays[0]} is not one of its op")
     try:
         for op in ops:
@@ -186,10 +207,13 @@ def _specifier(wanted: Any) -> SpecifierSet:
     return SpecifierSet("" if wanted == "*" else f"=={wanted}" if wanted[:1].isdigit() else wanted)
 
 
-def _case_id(text: str, where: str) -> str:
-    if re.fullmatch(r"[\w.]+-[0-9a-f]{16}", text):
-        return text
+def _named_case(text: str, where: str, catalog: Catalog) -> NamedCase:
+    if re.fullmatch(r"[\w.]+-[0-9a-f]{16}(-[0-9a-f]{6})?", text):
+        return NamedCase(text)
     entry = read_entry(text)
-    if entry.problem:
-        raise ConfigError(f"{where}: case is neither an id nor a case's text: {entry.problem[0]}")
-    return entry.id
+    if entry.case is None:
+        raise ConfigError(f"{where}: case is neither an id nor a case's text: {(entry.problem or ('',))[0]}")
+    try:
+        return NamedCase(entry.id, catalog.complete(entry.case).imported)
+    except CaseError:
+        return NamedCase(entry.id)

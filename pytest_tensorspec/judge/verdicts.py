@@ -60,6 +60,13 @@ class Cause(StrEnum):
     NO_ROUTE_ON_GPU = auto()
     LOST_ON_GPU = auto()
     NO_REFERENCE = auto()
+    SPOILS_WORKER = auto()
+    """After it, a case fails that does not fail alone."""
+    NOT_ALONE = auto()
+    """It failed, but not in a fresh worker, and no one other case is to blame."""
+    NO_RESULT = auto()
+    """The pytest process that ran it died, or something else ended its item."""
+    SKIPPED_BY_PYTEST = auto()
 
 
 class Step(StrEnum):
@@ -146,12 +153,19 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
-class CrashedOnce:
-    """A side's worker died, and a fresh one then ran the case."""
+class Killed:
+    """A side's worker was killed from outside, and a fresh one then ran the case."""
 
     side: Side
     ending: str
-    previous_case: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class AlsoCrashed:
+    """A crash that does not decide the outcome: the arbiter's, or one while a failure was being explained."""
+
+    side: Side
+    ending: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +175,27 @@ class RanOpByOp:
     staged: Verdict
 
 
-Note = CrashedOnce | RanOpByOp
+@dataclass(frozen=True, slots=True)
+class RanInFreshWorker:
+    """The case failed at first, in a worker that another case had spoilt."""
+
+    spoiler: str
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    """What came of running a worker's earlier cases again, for a failure that a fresh worker does not have."""
+
+    victim: str
+    """The id of the case that failed."""
+    failed: Verdict
+    sequence: tuple[str, ...]
+    """The texts of cases that fail so when one worker runs them in this order. Empty where none were found."""
+    earlier: int
+    """How many cases the worker had run before."""
+
+
+Note = Killed | AlsoCrashed | RanInFreshWorker | RanOpByOp
 
 
 class Route(StrEnum):
@@ -191,6 +225,7 @@ class Verdict:
     culprit: Side | None = None
     evidence: tuple[Evidence, ...] = ()
     notes: tuple[Note, ...] = ()
+    replayed: Replayed | None = None
     route: RouteTaken | None = None
     subjects: tuple[str, ...] = ()
     """What the cause is about: the bad option, or the results that were overwritten."""

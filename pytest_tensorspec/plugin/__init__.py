@@ -38,6 +38,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
         "the loss of throughput that is 'slower' (default 10)",
         {"type": float},
     ),
+    "-min-verdicts": ("PCT", "fail if a smaller share of the cases got a verdict", {"type": float}),
     "-time": (None, "time every case that passes, on both sides", {}),
     "-threshold": (
         "RULE",

@@ -12,10 +12,14 @@ import pytest
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.sources import case_files
+from pytest_tensorspec.catalog.lint import catalog_warnings
 from pytest_tensorspec.plugin.baselines import Baselines
+from pytest_tensorspec.plugin.basis import Bases
 from pytest_tensorspec.plugin.collectors import Collection
 from pytest_tensorspec.plugin.execution import Execution
 from pytest_tensorspec.plugin.fixture import TensorComparator
+from pytest_tensorspec.plugin.gathering import Gathering
+from pytest_tensorspec.plugin.planning import Plan
 from pytest_tensorspec.plugin.reporting import Reporter
 from pytest_tensorspec.plugin.session import CaseSession
 
@@ -31,9 +35,10 @@ def _usage_errors() -> Generator[None]:
 class Plugin:
     """The parts, in the order in which a case meets them.
 
-    `Collection` makes an item of the case. `Execution` runs the item, and puts its records on pytest's report.
-    `Baselines` classes each record, and may change the report's outcome. `Reporter`, which under xdist exists
-    on the controller alone, takes the records off the report and writes the log, the page and the summary.
+    `Plan` puts the case into a unit, and `Collection` makes an item of that. `Execution` runs the item, and puts
+    its records on pytest's report. `Baselines` classes each record, and may change the report's outcome.
+    `Gathering` takes the records off the report and logs them, and at the end `Reporter` makes the exit code, the
+    page and the summary of them. Under xdist, these two exist on the controller alone.
     """
 
     def __init__(self, config: pytest.Config) -> None:
@@ -41,12 +46,15 @@ class Plugin:
             self.session = session = CaseSession(config)
         self.comparator = TensorComparator(session.settings)
         self.baselines = Baselines(session)
-        self.execution = Execution(session, runs_ahead=lambda: not self.baselines.times_any)
-        self.collection = Collection(session, self.execution.run)
+        plan, bases = Plan(session), Bases(session)
+        self.execution = Execution(session, bases, self.baselines)
+        self.collection = Collection(session, plan, self.execution.run)
         config.pluginmanager.register(self.execution)
         config.pluginmanager.register(self.baselines)
         if not session.is_xdist_worker:
-            config.pluginmanager.register(Reporter(session, self.baselines))
+            gathering = Gathering(session, plan, bases, self.baselines, self.execution)
+            config.pluginmanager.register(gathering)
+            config.pluginmanager.register(Reporter(session, self.baselines, gathering))
 
     def take_arguments(self, by_node_id: list[str]) -> None:
         """Open the files that `--tscase` and node ids name, and make them what pytest collects."""
@@ -56,7 +64,7 @@ class Plugin:
             arguments = list(config.args) if config.option.file_or_dir or not given else []
             narrowed = {_split(each)[0] for each in arguments if "::" in each}
             for path, node in [*given, *map(_split, by_node_id)]:
-                files = list(case_files([path]))
+                files = list(case_files([path], note=session.warnings.append))
                 session.open_files(files)
                 for file in files:
                     if file not in narrowed and f"{file}{node}" not in arguments:
@@ -67,6 +75,11 @@ class Plugin:
             self.execution.start_early()
             session.select()
             self.collection.check_size()
+            for file, picks in session.picks.items():
+                all_sides = session.settings.sides(session.files[file].header)
+                session.warnings += catalog_warnings(
+                    session.runner.catalog, session.settings, all_sides, picks
+                )
 
     def _check_outputs(self) -> None:
         session = self.session

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ import pytest
 from pytest_tensorspec.baselines.changes import Timing, Tracked, classify
 from pytest_tensorspec.baselines.file import Baseline, baseline_path, parse_baseline, read_text
 from pytest_tensorspec.baselines.recheck import Recheck
-from pytest_tensorspec.baselines.refresh import Refresh
-from pytest_tensorspec.judge.verdicts import Outcome
-from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR, CaseItem, Item
+from pytest_tensorspec.baselines.refresh import Refresh, gone_from, id_in
+from pytest_tensorspec.cases.lookup import ids_among
+from pytest_tensorspec.judge.tolerances import RULE_VERSION
+from pytest_tensorspec.judge.verdicts import Cause, Outcome
+from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR, Item
 from pytest_tensorspec.plugin.session import CaseSession
-from pytest_tensorspec.report.changes import regression_text
-from pytest_tensorspec.report.recording import rechecked_record
+from pytest_tensorspec.report.changes import OLDER_RULE, baseline_status, gone_line, regression_text
+from pytest_tensorspec.report.recording import rechecked_record, result_record
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import headline
 from pytest_tensorspec.report.wording import Wording
@@ -62,49 +64,68 @@ class Baselines:
 
     def record(self, record: Record) -> None:
         """Offer a result to the next baseline."""
-        times = record.timing
-        result = Tracked(record.outcome, Timing(times.target, times.yardsticks) if times else None)
+        timing = Timing(record.timing.target, record.timing.yardsticks) if record.timing else None
+        result = Tracked(record.outcome, timing, record.variant, was_compared=record.reference is not None)
+        name = self.refresh.new.name_for(record.id, record.variant, record.target)
         self.refresh.versions |= record.versions_by_label
         self.refresh.add(
-            record.name, record.file or "", result, regressed=record.regressed, flaky=bool(record.flaky)
+            name, record.file or "", result, regressed=record.regressed, flaky=bool(record.flaky)
         )
 
     def fails(self, record: Record) -> bool:
-        return record.regressed if self.gating else record.outcome.fails
+        return record.fails_run(gated=self.gating)
 
     def _tracked(self, record: Record) -> Tracked | None:
-        return self.baseline.entries.get(record.name) if self.baseline else None
+        if (baseline := self.baseline) is None:
+            return None
+        return baseline.entries.get(baseline.name_for(record.id, record.variant, record.target))
 
-    def classified(self, record: Record, *, slower: bool) -> Record:
-        if not self.in_use:
+    def classified(self, record: Record, *, slower: bool = False) -> Record:
+        if not self.in_use or record.cause_kind is Cause.SKIPPED_BY_PYTEST:
             return record
         change = classify(
-            self._tracked(record), record.outcome, differs=bool(record.failed_tensors), slower=slower
+            self._tracked(record),
+            record.outcome,
+            differs=bool(record.failed_tensors),
+            slower=slower,
+            is_compared=record.reference is not None,
         )
         return record.replace(baseline=change)
+
+    def warnings(self) -> Iterator[str]:
+        """What makes a run's standing against the baseline mean less than it seems to."""
+        baseline = self.baseline
+        if not self.in_use or (self.updating and not self.gating):
+            return
+        if baseline is None:
+            yield baseline_status(None, self.path, updating=self.updating)
+            return
+        if baseline.rule < RULE_VERSION and not self.updating:
+            yield OLDER_RULE
+        gone = gone_from(baseline, self.session.settings.root)
+        ids = set(map(id_in, gone))
+        moved = set().union(*(ids_among(source, ids) for source in self.session.files.values() if ids))
+        if gone := [key for key in gone if id_in(key) not in moved]:
+            yield gone_line(gone)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[_SHIPPED] = self._text
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        yield
-        if isinstance(item, Item) and (self.in_use or self.timing_all):
-            jobs = {job.key: job for job in item.jobs()} if self.times_any else {}
-            item.records = [self._assessed(record, jobs.get(record.key)) for record in item.records]
-
-    def _assessed(self, record: Record, job: Job | None) -> Record:
+    def assessed(self, record: Record, job: Job) -> Record:
         """The record with its class. A pass that the baseline or the options want timed is run again first."""
         tracked = self._tracked(record)
         then = tracked.timing if tracked and tracked.outcome is Outcome.PASSED else None
-        if job is None or record.outcome is not Outcome.PASSED or not (then or self.timing_all):
-            return self.classified(record, slower=False)
+        if record.outcome is not Outcome.PASSED or not (then or self.timing_all):
+            return self.classified(record)
         recheck = Recheck(then, self.session.settings.regression_threshold_pct, self.updating)
         try:
             recheck.run(self.session.runner, job)
         except StartupError as error:  # The next item meets it again, and stops the run.
-            return self.classified(record.replace(flaky=str(error)), slower=False)
+            return self.classified(record.replace(flaky=str(error)))
+        if (again := recheck.failed_again) and again.verdict.outcome is Outcome.CRASH:
+            crashed = result_record(again, record.seed, self.session.rerun_options)
+            return self.classified(crashed.replace(basis=record.basis))
         return self.classified(
             rechecked_record(record, recheck, Wording(job.sides.names)), slower=recheck.slower
         )
@@ -115,9 +136,9 @@ class Baselines:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         records = getattr(report, RECORDS, None)
-        if not (self.gating and records) or hasattr(report, STARTUP_ERROR):
+        if not (self.gating and records) or report.when != "call" or hasattr(report, STARTUP_ERROR):
             return report
-        single, regressed = isinstance(item, CaseItem), list(filter(self.fails, records))
+        single, regressed = isinstance(item, Item) and item.job, list(filter(self.fails, records))
         if regressed:
             if hasattr(report, "wasxfail"):
                 del report.wasxfail

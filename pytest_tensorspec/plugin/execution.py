@@ -4,30 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Generator
+import traceback
+import unittest
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
+from pytest_tensorspec.plugin.baselines import Baselines
+from pytest_tensorspec.plugin.basis import Bases
 from pytest_tensorspec.plugin.exploring import explore_job
-from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR, CaseItem, Item
+from pytest_tensorspec.plugin.items import CONVICTIONS, RECORDS, STARTUP_ERROR, Item
 from pytest_tensorspec.plugin.session import CaseSession
 from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import failure_text, headline, inert, junit_properties
 from pytest_tensorspec.runtime.environments import StartupError
-from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.pipeline import AHEAD
 
 
 class Execution:
     """Outcomes are set on the report, since raising them would cost a traceback each."""
 
-    def __init__(self, session: CaseSession, runs_ahead: Callable[[], bool]) -> None:
-        """`runs_ahead` is false in a run that times: later cases would keep the workers busy meanwhile."""
-        self.session, self._runs_ahead = session, runs_ahead
+    def __init__(self, session: CaseSession, bases: Bases, baselines: Baselines) -> None:
+        self.session, self._bases, self._baselines = session, bases, baselines
         self._upcoming: list[Job] = []
         self._position = -1
         self._startup_error: str | None = None
@@ -50,64 +53,129 @@ class Execution:
             elif all(each.endswith("popen") for each in gateways):
                 pool.prepare(sides)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> Generator[None, object, object]:
         """Note what comes next. An xdist worker is told of one item only; otherwise the order is known."""
         items, self._position = item.session.items, self._position + 1
         in_order = (
             not self.session.is_xdist_worker and self._position < len(items) and items[self._position] is item
         )
         following = items[self._position + 1 : self._position + 1 + AHEAD] if in_order else [nextitem]
-        self._upcoming = [each.job for each in following if isinstance(each, CaseItem)]
+        self._upcoming = [each.job for each in following if isinstance(each, Item) and each.job]
+        return (yield)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
+        """pytest-timeout's limit becomes the workers'. Its own timer would end the item, and leave the hang."""
+        if not isinstance(item, Item):
+            return None
+        self.session.runner.set_timeout(min(settings.timeout, self.session.settings.timeout))
+        return True
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_cancel_timer(self, item: pytest.Item) -> bool | None:
+        if not isinstance(item, Item):
+            return None
+        self.session.runner.set_timeout(self.session.settings.timeout)
+        return True
 
     def run(self, jobs: list[Job]) -> list[Record]:
         records = []
         for position, job in enumerate(jobs, 1):
             if self._startup_error:
                 break
-            upcoming = jobs[position : position + AHEAD] or self._upcoming
+            # In a run that times, later cases would keep the workers busy meanwhile.
+            upcoming = (
+                [] if self._baselines.times_any else jobs[position : position + AHEAD] or self._upcoming
+            )
             try:
-                records.append(self._record(job, upcoming if self._runs_ahead() else []))
+                records.append(self._baselines.assessed(self._record(job, upcoming), job))
             except StartupError as error:
                 self._startup_error = inert(str(error))
+            except (Exception, pytest.fail.Exception):  # As from another plugin's alarm, or a fault of ours.
+                self.session.runner.close()  # Nobody knows which replies are still on their way.
+                why = f"it was cut short: {traceback.format_exc(-3)}"
+                records.append(self.unjudged(job, Verdict(Outcome.ERROR, Cause.NO_RESULT, message=why)))
         return records
 
     def _record(self, job: Job, upcoming: list[Job]) -> Record:
         session = self.session
+        if session.log_path:
+            self._bases.of(job.sides, job.file, job.entry.op)  # While the workers are still idle.
         if self._variants is None:
-            return result_record(
-                session.runner.run(job, upcoming), session.settings.seed, session.rerun_options
-            )
-        return explore_job(session.runner, job, self._variants, self._scripts, session.rerun_options)
+            return self.record_of(session.runner.run(job, upcoming))
+        record = explore_job(session.runner, job, self._variants, self._scripts, session.rerun_options)
+        return self._with_basis(record, job)
+
+    def record_of(self, result: Result) -> Record:
+        record = result_record(result, self.session.settings.seed, self.session.rerun_options)
+        return self._with_basis(record, result.job)
+
+    def _with_basis(self, record: Record, job: Job) -> Record:
+        if self.session.log_path is None:
+            return record
+        sides = None if record.is_provisional else job.sides
+        return record.replace(basis=self._bases.of(sides, job.file, job.entry.op))
+
+    def unjudged(self, job: Job, verdict: Verdict) -> Record:
+        return self._baselines.classified(self.record_of(self.session.runner.unjudged(job, verdict)))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if not (isinstance(item, Item) and call.when == "call" and call.excinfo is None):
+        if not isinstance(item, Item) or call.when == "teardown":
             return (yield)
-        records, item.records = item.records, []
-        if isinstance(item, CaseItem) and records:
-            item.user_properties += junit_properties(records[0])
+        if call.excinfo:  # As when a fixture fails or skips.
+            report = yield
+            verdict = _verdict_of_exception(call.excinfo)
+            setattr(report, RECORDS, [self.unjudged(job, verdict) for job in item.unit.jobs()])
+            return report
+        if call.when == "setup":
+            return (yield)
+        records, convictions = self._with_convictions(item.records)
+        item.records = ()
+        if item.job and records and self.session.settings.junit_properties:
+            # An earlier attempt at the item may have left its own.
+            kept = [each for each in item.user_properties if each not in item.own_properties]
+            item.own_properties = junit_properties(records[0])
+            item.user_properties[:] = [*kept, *item.own_properties]
         report = yield
-        setattr(report, RECORDS, records)
+        vars(report).update({RECORDS: records, CONVICTIONS: convictions})
         if self._startup_error:
             setattr(report, STARTUP_ERROR, self._startup_error)
             report.outcome, report.longrepr = "failed", self._startup_error
             item.session.shouldstop = "a worker cannot start"
-        elif isinstance(item, CaseItem):
+        elif item.job:
             _set_outcome_of_case(report, records[0], item)
         else:
             _set_outcome_of_group(report, records, item)
         return report
 
+    def _with_convictions(self, records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+        """The item's records, in which convictions take the place of what they concern, and the other convictions."""
+        found = map(self.record_of, self.session.runner.take_convictions())
+        convictions = {each.key: self._baselines.classified(each) for each in found}
+        records = [convictions.pop(each.key, each) for each in records] if convictions else list(records)
+        return records, list(convictions.values())
+
     @pytest.hookimpl(wrapper=True)
     def pytest_report_to_serializable(self) -> Generator[None, Any, Any]:
         """Records cross xdist as JSON: execnet fails on an integer below -2**31, and on a lone surrogate."""
         data = yield
-        if data and RECORDS in data:
-            data[RECORDS] = json.dumps([record.as_json() for record in data[RECORDS]])
+        for name in filter((data or {}).__contains__, (RECORDS, CONVICTIONS)):
+            data[name] = json.dumps([record.as_json() for record in data[name]])
         return data
+
+
+def _verdict_of_exception(raised: pytest.ExceptionInfo[BaseException]) -> Verdict:
+    if raised.errisinstance((pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)):
+        return Verdict(
+            Outcome.UNSUPPORTED, Cause.SKIPPED_BY_PYTEST, message=f"pytest skipped it: {raised.value}"
+        )
+    return Verdict(Outcome.ERROR, Cause.NO_RESULT, message=f"its item failed: {raised.exconly()}")
 
 
 def _set_outcome_of_case(report: pytest.TestReport, record: Record, item: Item) -> None:

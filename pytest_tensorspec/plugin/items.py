@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,14 @@ from typing import Any
 import pytest
 
 from pytest_tensorspec.plugin.fixture import TensorComparator
+from pytest_tensorspec.plugin.planning import OneCase, Unit
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.runtime.jobs import Job
 
 RECORDS = "tscase_records"
 """The report's attribute that holds the item's records. xdist carries it to the controller."""
+CONVICTIONS = "tscase_convictions"
+"""The same for the new records of earlier items' cases, which were found to spoil their worker."""
 STARTUP_ERROR = "tscase_startup_error"
 """The report's attribute that says why a worker cannot start."""
 RunJobs = Callable[[list[Job]], list[Record]]
@@ -25,8 +28,11 @@ def declare_fixtures(tensor_comparator: TensorComparator) -> None:
 
 
 class Item(pytest.Function):
+    unit: Unit
     run_jobs: RunJobs
-    records: list[Record]
+    records: Sequence[Record] = ()
+    own_properties: Sequence[tuple[str, object]] = ()
+    """Those of its `user_properties` that the plugin added."""
 
     @cached_property
     def id(self) -> Any:
@@ -34,41 +40,19 @@ class Item(pytest.Function):
         plain = super().id
         return type(plain).parse(str(plain))
 
-    def jobs(self) -> list[Job]:
-        raise NotImplementedError
+    @property
+    def job(self) -> Job | None:
+        """None for a group."""
+        return self.unit.job if isinstance(self.unit, OneCase) else None
 
     def runtest(self) -> None:
-        self.records = self.run_jobs(self.jobs())
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
-
-
-class CaseItem(Item):
-    job: Job
-    duplicates: tuple[int | None, ...] = ()
-    """The line of each repetition of the case, where that is in the same text file."""
-
-    def jobs(self) -> list[Job]:
-        return [self.job]
-
-    def runtest(self) -> None:
-        super().runtest()
-        if self.duplicates:
-            lines = tuple(filter(None, self.duplicates))
+        self.records = self.run_jobs(self.unit.jobs())
+        if isinstance(self.unit, OneCase) and (duplicates := self.unit.duplicates):
+            lines = tuple(filter(None, duplicates))
             self.records = [
-                record.replace(duplicates=len(self.duplicates), duplicate_lines=lines)
-                for record in self.records
+                record.replace(duplicates=len(duplicates), duplicate_lines=lines) for record in self.records
             ]
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, (self.job.entry.line or 1) - 1, self.name
-
-
-class GroupItem(Item):
-    """For corpora too large for an item a case. Its cases are read only when it runs."""
-
-    read: Callable[[], Iterable[Job]]
-
-    def jobs(self) -> list[Job]:
-        return list(self.read())
+        line = self.job.entry.line if self.job else None
+        return self.path, (line or 1) - 1, self.name

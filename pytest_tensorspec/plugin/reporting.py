@@ -1,112 +1,45 @@
-"""Gathers records where the reports arrive, on the controller under xdist: files, summary, exit code."""
+"""At the end of a run, makes the exit code, the files and the summary, all from the same records."""
 
 from __future__ import annotations
 
 import copy
-import json
+import itertools
+import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from framework_workers.spec import TensorspecError
-from pytest_tensorspec.baselines.changes import Change
-from pytest_tensorspec.judge.tolerances import RULE_VERSION
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.plugin.baselines import Baselines
-from pytest_tensorspec.plugin.items import RECORDS, STARTUP_ERROR
-from pytest_tensorspec.plugin.session import DONE, CaseSession
-from pytest_tensorspec.report.changes import OLDER_RULE, baseline_status, regression_text, written_lines
-from pytest_tensorspec.report.log import Log, LogError, read_results
+from pytest_tensorspec.plugin.gathering import Gathering
+from pytest_tensorspec.plugin.session import CaseSession
+from pytest_tensorspec.report.changes import baseline_status, written_lines
+from pytest_tensorspec.report.junit import JUnit
 from pytest_tensorspec.report.page import Page
-from pytest_tensorspec.report.records import Record, record_from_json
+from pytest_tensorspec.report.records import Key, Record
 from pytest_tensorspec.report.summary import Summary
-from pytest_tensorspec.report.text import failure_text, inert, junit_properties
+from pytest_tensorspec.report.text import inert
 
 _FAILURES_SHOWN = 50
 _NARROWING = ("keyword", "markexpr", "lf", "deselect", "tscase_op", "tscase_shard", "tscase_sample")
 
 
 class Reporter:
-    def __init__(self, session: CaseSession, baselines: Baselines) -> None:
+    def __init__(self, session: CaseSession, baselines: Baselines, gathering: Gathering) -> None:
         self.session, self.config, self.baselines = session, session.config, baselines
+        self._gathering, self._kinds = gathering, gathering.kinds
         self.summary = Summary()
-        self.log: Log | None = None
         self.page = Page() if session.html_path else None
         self.resumed = 0
         self.stopped = False
+        self._replaced: set[Key] = set()
+        """The cases that have several lines in the log."""
         self._written: list[str] = []
         self._write_errors: list[str] = []
-        self._kinds: dict[str, tuple[str, str] | None] = {}
-        """The op and cause of each failed item, by node id. None for a group."""
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._pytest_session = session
-        if (path := self.session.log_path) is None:
-            return
-        try:
-            if self.session.done:
-                self._resume(path)
-            if not self.config.option.collectonly:
-                self.log = Log(path, append=bool(self.config.option.tscase_resume))
-                self.config.add_cleanup(self.log.close)
-        except LogError as error:
-            raise pytest.UsageError(str(error)) from None
-
-    def _resume(self, path: Path) -> None:
-        for record in read_results(path):
-            if record.seed != self.session.settings.seed:
-                raise LogError(f"{path} was written with seed {record.seed}; resume it with that seed")
-            # A pass from a run that did not time was never tried again either, so it may be flaky.
-            unproven = record.outcome is Outcome.PASSED and record.timing is None
-            self._add(
-                self.baselines.classified(record, slower=record.baseline is Change.SLOWER),
-                to_baseline=not unproven,
-            )
-            self.resumed += 1
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[DONE] = list(self.session.done)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        records = vars(report).pop(RECORDS, ())  # pytest keeps every report to the end.
-        for record in map(record_from_json, json.loads(records)) if isinstance(records, str) else records:
-            self._add(record)
-            try:
-                if self.log:
-                    self.log.write(record)
-            except LogError as error:
-                pytest.exit(f"{error}; make room, then use --tscase-resume", pytest.ExitCode.INTERNAL_ERROR)
-            if self.baselines.fails(record):
-                failed = self._report_apart(report, record) if self.config.option.tscase_group else report
-                self._kinds[failed.nodeid] = record.op, record.cause
-        if message := getattr(report, STARTUP_ERROR, None):
-            pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
-
-    def _add(self, record: Record, *, to_baseline: bool = True) -> None:
-        self.summary.add(record)
-        if self.page:
-            self.page.add(record)
-        if self.baselines.updating and to_baseline:
-            self.baselines.record(record)
-
-    def _report_apart(self, of_group: pytest.TestReport, record: Record) -> pytest.TestReport:
-        """Give a failed case of a group a report of its own, as if it had been an item."""
-        self._kinds[of_group.nodeid] = None
-        node_id = f"{of_group.nodeid.rpartition('::')[0]}::{record.name}"
-        node = node_id, (record.file or "", None, record.name)
-        text = regression_text(record) if self.baselines.gating else failure_text(record)
-        report = pytest.TestReport(*node, {}, "failed", text, "call", duration=record.seconds)
-        teardown = pytest.TestReport(
-            *node, {}, "passed", None, "teardown", user_properties=junit_properties(record)
-        )
-        self._pytest_session.testscollected += 1
-        for each in (report, teardown):
-            self.config.hook.pytest_runtest_logreport(report=each)
-        return report
+        junit = getattr(self.config.option, "xmlpath", None)
+        self._junit_path = junit and Path(os.path.expandvars(junit)).expanduser().absolute()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_shortened(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -137,27 +70,71 @@ class Reporter:
                 failed[position] = copy.copy(report)
                 failed[position].longrepr = report.longrepr.partition("\n")[0]
 
+    @pytest.hookimpl(trylast=True)  # After pytest has written its JUnit file.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.stopped = session.exitstatus > pytest.ExitCode.TESTS_FAILED or bool(
             session.shouldstop or session.shouldfail
         )
-        finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if finished and self.summary.outcomes and not self.config.option.collectonly:
-            failed = self.summary.changes.regressions if self.baselines.gating else self.summary.failed
-            failed = failed or not self.summary.has_verdict
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED if failed else pytest.ExitCode.OK
-        if self.summary.outcomes and not self.config.option.collectonly:
-            for write in (self._write_baseline, self._write_page):
-                try:
-                    write()
-                except TensorspecError as error:
-                    self._write_errors.append(f"error: {error}")
-                    session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+        if self.config.option.collectonly or not self._gathering.ledger:
+            return
+        self._sum_up()
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            is_green = self.summary.standing.is_green
+            session.exitstatus = pytest.ExitCode.OK if is_green else pytest.ExitCode.TESTS_FAILED
+        for write in (self._write_log, self._write_junit, self._write_baseline, self._write_page):
+            try:
+                write()
+            except TensorspecError as error:
+                self._write_errors.append(f"error: {error}")
+                session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+
+    def _sum_up(self) -> None:
+        run = self._gathering.run
+        for position, (record, counts) in enumerate(self._gathering.ledger.read()):
+            is_resumed = position < self._gathering.resumed
+            if not counts:
+                self._replaced.add(record.key)
+                continue
+            self.resumed += is_resumed
+            self._add(record.replace(run=run), is_resumed=is_resumed)
+
+    def _add(self, record: Record, *, is_resumed: bool) -> None:
+        self.summary.add(record)
+        if self.page:
+            self.page.add(record)
+        # A pass from a run that did not time was never tried again either, so it may be flaky.
+        is_unproven = is_resumed and record.outcome is Outcome.PASSED and record.timing is None
+        if self.baselines.updating and not (is_unproven or record.is_provisional):
+            self.baselines.record(record)
+
+    def _write_log(self) -> None:
+        if self._gathering.log and (self._replaced or self._gathering.log_is_untidy):
+            self._gathering.log.rewrite(self._replaced)
+
+    def _write_junit(self) -> None:
+        gathering, standing = self._gathering, self.summary.standing
+        has_news = (
+            self.resumed or gathering.revised or gathering.reruns or standing.shortfall or standing.warnings
+        )
+        if not (has_news and self._junit_path and self._junit_path.is_file()):
+            return
+        junit = JUnit(self._junit_path, self.config.option.junitprefix)
+        how = {"gated": self.baselines.gating, "with_properties": self.session.settings.junit_properties}
+        for record, counts in itertools.islice(gathering.ledger.read(), gathering.resumed):
+            if counts:
+                junit.add(gathering.node_id_of(record), record, **how)
+        for node_id, record in gathering.revised.items():
+            junit.add(node_id, record, **how)
+        junit.keep_last_of(node_id for node_id in gathering.reruns if ".py::" not in node_id)
+        junit.add_standing(standing)
+        junit.write()
 
     def _write_baseline(self) -> None:
         if not self.baselines.updating:
             return
-        if not self.summary.has_verdict:
+        if not self.summary.standing.verdicts or (
+            self.summary.standing.shortfall and not self.baselines.gating
+        ):
             self._written.append("the baseline is left as it was")
             return
         path, notes = self.baselines.path, self.config.option.tscase_baseline_notes
@@ -185,20 +162,21 @@ class Reporter:
             terminalreporter.line(f"resumed: {self.resumed} result(s) come from the log")
         for line in self.summary.lines(every_op=self.config.option.verbose > 0):
             terminalreporter.line(line)
-        if self.baselines.in_use:
-            baseline = self.baselines.baseline
-            status = baseline_status(baseline, self.baselines.path, updating=self.baselines.updating)
-            terminalreporter.line(status, yellow=baseline is None)
-            if baseline and baseline.rule < RULE_VERSION and not self.baselines.updating:
-                terminalreporter.line(OLDER_RULE, yellow=True)
+        if self.baselines.baseline or (self.baselines.updating and not self.baselines.gating):
+            status = baseline_status(
+                self.baselines.baseline, self.baselines.path, updating=self.baselines.updating
+            )
+            terminalreporter.line(status)
         for line in self._written:
             terminalreporter.line(inert(line))
         for line in self._write_errors:
             terminalreporter.line(inert(line), red=True)
         for line in self._stale():
             terminalreporter.line(line, yellow=True)
-        if not self.summary.has_verdict:
-            terminalreporter.line("no case got a verdict, so the run fails", red=True)
+        for warning in self.summary.standing.warnings:
+            terminalreporter.line(f"warning: {warning}", yellow=True)
+        if shortfall := self.summary.standing.shortfall:
+            terminalreporter.line(shortfall, red=True)
 
     def _stale(self) -> Iterator[str]:
         session, all_sides = self.session, self.session.all_sides

@@ -17,12 +17,9 @@ from pytest_tensorspec.cases.selection import Picks, Selection
 from pytest_tensorspec.cases.sources import Source, open_source
 from pytest_tensorspec.config.settings import Settings, load_settings
 from pytest_tensorspec.config.sides import Sides
-from pytest_tensorspec.report.log import read_results
 from pytest_tensorspec.runtime.runner import Runner
 
 _REPEATED_ON_RERUN = ("seed", "timeout", "threshold", "memory_budget")
-DONE = "tscase_done"
-"""The key under which xdist's controller tells its workers what a resumed log holds."""
 
 
 class CaseSession:
@@ -41,6 +38,8 @@ class CaseSession:
         self.files: dict[Path, Source] = {}
         self.picks: dict[Path, Picks] = {}
         """What is selected of each file."""
+        self.warnings: list[str] = []
+        """For every report of the run."""
 
     @cached_property
     def runner(self) -> Runner:
@@ -75,16 +74,9 @@ class CaseSession:
             (self.picks[path],) = self.selection.picks([source.counts], must_match=False)
         return self.files[path], self.picks[path]
 
-    @cached_property
-    def done(self) -> frozenset[tuple[str, str, str | None]]:
-        """The id, target and reference of each result that the log holds, when resuming."""
-        if not self.config.option.tscase_resume:
-            return frozenset()
-        if self.is_xdist_worker:  # The log grows while workers collect, and all must agree.
-            return frozenset(vars(self.config)["workerinput"][DONE])
-        if self.log_path is None or not self.log_path.exists():
-            return frozenset()
-        return frozenset(record.key for record in read_results(self.log_path))
+    def node_id_of(self, file: Path) -> str:
+        """pytest itself gives a file outside its rootdir an empty one."""
+        return Path(os.path.relpath(file, self.config.rootpath)).as_posix()
 
     @cached_property
     def rerun_options(self) -> list[str]:
@@ -115,6 +107,7 @@ def _settings(config: pytest.Config) -> Settings:
         require_device_compare=option.tscase_require_device_compare,
         install=False if option.tscase_no_install else None,
         baseline=option.tscase_baseline and os.path.abspath(option.tscase_baseline),
+        min_verdicts=option.tscase_min_verdicts,
         regression_threshold_pct=option.tscase_regression_threshold_pct,
     )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_tensorspec.baselines.changes import REGRESSIONS, SHORTEST, Change
 from pytest_tensorspec.baselines.file import Baseline
 from pytest_tensorspec.baselines.refresh import Written
+from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import headline, inert, particulars
 
@@ -31,14 +32,14 @@ def what_changed(record: Record) -> str:
             f"{duration(times.target)} a call in {times.rounds} rounds, "
             f"and {duration(times.baseline)} in the baseline"
         )
+    if record.regressed and record.outcome is Outcome.PASSED:
+        return "the baseline's pass was against a reference, and this run has none, so nothing was compared"
     return "it passes now" if record.baseline is Change.IMPROVED else headline(record)
 
 
 def regression_text(record: Record) -> str:
-    first_line = what_changed(record) if record.baseline is Change.SLOWER else headline(record)
-    return inert(
-        "\n".join([f"{record.baseline}: {first_line}", "", f"case:  {record.case}", *particulars(record)])
-    )
+    first_line = f"{record.baseline}: {what_changed(record)}" if record.regressed else headline(record)
+    return inert("\n".join([first_line, "", f"case:  {record.case}", *particulars(record)]))
 
 
 def baseline_status(baseline: Baseline | None, path: Path, *, updating: bool) -> str:
@@ -48,6 +49,11 @@ def baseline_status(baseline: Baseline | None, path: Path, *, updating: bool) ->
     header = baseline.header
     commit = f", commit {str(header['commit'])[:12]}" if header.get("commit") else ""
     return inert(f"baseline: {path} ({header.get('label')}, {header.get('time')}{commit})")
+
+
+def gone_line(keys: list[str]) -> str:
+    named = ", ".join(keys[:_NAMED]) + ", ..." * (len(keys) > _NAMED)
+    return f"{len(keys)} tracked case(s) are gone from their files, and no longer checked: {named}"
 
 
 OLDER_RULE = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import SPEED_COLUMNS, Changes
 from pytest_tensorspec.report.findings import Findings
 from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import headline, inert
 
 _ROWS = 30
@@ -24,18 +26,19 @@ class Markdown:
         self._failures: Counter[tuple[str, ...]] = Counter()
         self._examples: dict[tuple[str, ...], tuple[str, str]] = {}
         self._unjudged = 0
-        self._changes, self._findings = Changes(), Findings()
+        self._changes, self._findings, self.standing = Changes(), Findings(), Standing()
 
     def add(self, record: Record) -> None:
         self._outcomes[record.target, record.outcome] += 1
         self._unjudged += len(record.unjudged_gradients)
+        self.standing.add(record)
         self._changes.add(record)
         self._findings.add(record)
         if record.outcome.fails:
             kind = record.op, record.target, record.outcome, record.cause, record.culprit or ""
             self._failures[kind] += 1
             if kind not in self._examples:
-                self._examples[kind] = headline(record), record.rerun or record.case
+                self._examples[kind] = headline(record), _command(record)
 
     def text(self) -> str:
         return "\n".join(self._lines()) + "\n"
@@ -44,6 +47,9 @@ class Markdown:
         changes = self._changes
         regressed = f", {changes.regressions} regressed" if changes.counts else ""
         yield f"## tensorspec: {self._outcomes.total()} results, {self._failures.total()} failed{regressed}"
+        if self.standing.shortfall:
+            yield f"\n**Failed:** {_escaped(self.standing.shortfall)}"
+        yield from (f"\n**Warning:** {_escaped(warning)}" for warning in self.standing.warnings)
         targets = sorted({target for target, _ in self._outcomes})
         outcomes = [each for each in Outcome if any(self._outcomes[target, each] for target in targets)]
         yield from _table(
@@ -72,11 +78,26 @@ class Markdown:
         lines = []
         for kind, _ in groups:
             told, command = self._examples[kind]
-            if len(command) <= _COMMAND_LENGTH:
-                lines += [f"# {_one_line(told)}", inert(command)]
+            lines.append(f"# {_one_line(told)}")
+            lines.append(
+                command if len(command) <= _COMMAND_LENGTH else "# The command is too long; see the log."
+            )
         block = "\n".join(lines)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block))])
         yield f"\n<details><summary>Rerun one of each</summary>\n\n{fence}sh\n{block}\n{fence}\n\n</details>"
+
+
+def _command(record: Record) -> str:
+    """A line that is safe to paste into a shell. A log may come from anywhere, so its command is quoted anew."""
+    try:
+        words = shlex.split(inert(record.rerun).replace("\n", " "))
+    except ValueError:
+        words = []
+    return shlex.join(words) if words[:2] == ["tensorspec", "run"] else f"# case: {_one_line(record.case)}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def _one_line(value: object) -> str:
@@ -86,7 +107,4 @@ def _one_line(value: object) -> str:
 def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     yield ""
     for row in (columns, ["---"] * len(columns), *rows):
-        cells = (
-            re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(cell)) for cell in row
-        )
-        yield f"| {' | '.join(cells)} |"
+        yield f"| {' | '.join(_escaped(_one_line(cell)) for cell in row)} |"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 
+from pytest_tensorspec.cases.files import atomic_write
 from pytest_tensorspec.cases.text_file import TextFile
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Cause, Outcome
@@ -60,4 +62,18 @@ class LogFolder:
         text = "".join(f"{line}\n" for line in lines)
         self._append(self.folder / "results.jsonl", raw)
         self._append(self._list(list_of(record)), text)
-        self._append(self.checkpoint, text)
+        if not record.is_provisional:
+            self._append(self.checkpoint, text)
+
+    def withdraw(self, lines: list[str]) -> Counter[str]:
+        """Take lines out of the lists, since they get a new result. Return how many each list had."""
+        withdrawn, unwanted = Counter[str](), {f"{line}\n".encode() for line in lines}
+        for path in (self.checkpoint, *self.folder.glob(self._list("*").name)):
+            with path.open("rb") as old:
+                if count := sum(line in unwanted for line in old):
+                    old.seek(0)
+                    with atomic_write(path) as new:
+                        new.writelines(line for line in old if line not in unwanted)
+                    withdrawn[path.stem.removeprefix("api_config_")] = count
+        del withdrawn[self.checkpoint.stem]
+        return withdrawn

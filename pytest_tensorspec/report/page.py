@@ -14,6 +14,7 @@ from pytest_tensorspec.cases.files import atomic_write
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import what_changed
 from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import inert, particulars
 
 _DETAILED = 2000
@@ -33,11 +34,15 @@ class Page:
         self._versions: dict[str, str] = {}
         self._kinds: Counter[tuple[str, str, str]] = Counter()
         self._failures = 0
+        self.standing = Standing()
 
     def add(self, record: Record) -> None:
+        self.standing.add(record)
         self._versions |= record.versions_by_label
         dtypes = record.dtypes or [tensor.dtype for tensor in record.tensors]
-        reason = what_changed(record) if record.baseline is Change.SLOWER else record.reason
+        reason = (
+            what_changed(record) if record.regressed and record.outcome is Outcome.PASSED else record.reason
+        )
         shared = {
             "op": record.op,
             "target": record.target,
@@ -49,7 +54,7 @@ class Page:
             "culprit": record.culprit,
             "reason": (reason or "")[:_REASON_LENGTH],
             # The script puts the case back after a final space.
-            "rerun": record.rerun.removesuffix(shlex.quote(record.case)),
+            "rerun": record.rerun if record.sequence else record.rerun.removesuffix(shlex.quote(record.case)),
         }
         times, has_failed = record.timing, record.outcome.fails or record.outcome is Outcome.KNOWN
         row = [
@@ -92,6 +97,8 @@ class Page:
             "failing": [outcome for outcome in Outcome if outcome.fails],
             "changes": list(Change),
             "shortest": SHORTEST,
+            "shortfall": self.standing.shortfall,
+            "warnings": self.standing.warnings,
         }
         assets = files("pytest_tensorspec.report") / "assets"
         page, style, script = ((assets / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))

@@ -14,7 +14,7 @@ from framework_workers.spec.tensors import Element
 from pytest_tensorspec.baselines.changes import lower_quartile
 from pytest_tensorspec.baselines.recheck import Recheck
 from pytest_tensorspec.explore.explorer import Exploration, Finding
-from pytest_tensorspec.judge.verdicts import CrashedOnce, TensorVerdict
+from pytest_tensorspec.judge.verdicts import AlsoCrashed, Killed, TensorVerdict
 from pytest_tensorspec.report.records import (
     ExploredRecord,
     Number,
@@ -26,7 +26,7 @@ from pytest_tensorspec.report.records import (
 from pytest_tensorspec.report.wording import Wording
 from pytest_tensorspec.runtime.jobs import Result
 
-_OF_THE_CASE = ("id", "op", "case", "file", "line", "known", "known_applying", "seconds")
+_OF_THE_CASE = ("id", "variant", "op", "case", "file", "line", "known", "known_applying", "seconds")
 """What an explored case's record keeps of its own when a finding gives it the rest."""
 
 
@@ -74,7 +74,12 @@ def rerun_command(result: Result, options: Sequence[str]) -> str:
     words = ["tensorspec", "run", "--backend", sides.target.spec]
     words += ["--reference", sides.reference.spec if sides.reference else "none"]
     words += ["--arbiter", sides.arbiter.spec] if sides.arbiter else []
-    return shlex.join([*words, *options, "--case", result.text])
+    texts = _sequence(result) or (result.text,)
+    return shlex.join([*words, *options, *(word for text in texts for word in ("--case", text))])
+
+
+def _sequence(result: Result) -> tuple[str, ...]:
+    return result.verdict.replayed.sequence if result.verdict.replayed else ()
 
 
 def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Record:
@@ -97,6 +102,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         seed=seed,
         versions=result.versions,
         seconds=round(result.seconds, 6),
+        variant=result.variant,
         column=result.column,
         cause=wording.cause(verdict),
         cause_kind=verdict.cause,
@@ -106,7 +112,11 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         evidence=tuple(map(wording.evidence, verdict.evidence)),
         detail=failure.detail if failure else "",
         notes=tuple(wording.notes(verdict)),
-        crashed_once=tuple(wording.crash(note) for note in verdict.notes if isinstance(note, CrashedOnce)),
+        crashed_once=tuple(
+            wording.note(note) for note in verdict.notes if isinstance(note, Killed | AlsoCrashed)
+        ),
+        sequence=_sequence(result),
+        failed_as=verdict.failed_as,
         unjudged_gradients=wording.unjudged(verdict),
         known=tuple(each.where for each in result.explaining),
         known_applying=tuple(each.where for each in result.applying),
@@ -140,9 +150,7 @@ def rechecked_record(record: Record, recheck: Recheck, wording: Wording) -> Reco
     """The record of a pass, with its times, or with why it is flaky or could not be timed."""
     flaky = next(iter(record.crashed_once), "")
     if again := recheck.failed_again:
-        flaky = f"run again, it gave {again.outcome}: {wording.reason(again)}"
-    elif recheck.untimed and recheck.is_flaky:
-        flaky = f"called again and again, it {recheck.untimed.message}"
+        flaky = f"run again, it gave {again.verdict.outcome}: {wording.reason(again.verdict)}"
     untimed = [f"it could not be timed: {recheck.untimed.message}"] if recheck.untimed else []
     timing = _timing_record(recheck) if recheck.rounds else None
     return record.replace(flaky=flaky, timing=timing, notes=(*record.notes, *untimed))

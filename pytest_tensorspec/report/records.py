@@ -5,12 +5,13 @@ docs/running.md explains the fields. One that has a default is left out of the l
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.baselines.changes import REGRESSIONS, Change
+from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Cause, Outcome
 
@@ -63,6 +64,38 @@ class ExploredRecord(_Data, frozen=True):
     """Of the case as it is written, where a finding has taken its place."""
 
 
+class Basis(_Data, frozen=True):
+    """What decides a verdict, apart from the case and the seed. A log is resumed only on the same basis."""
+
+    rule: int
+    target_build: str = ""
+    reference_build: str = ""
+    thresholds: tuple[str, ...] = ()
+    catalog: str = ""
+    known_differences: str = ""
+    """These two are checksums."""
+    repeat: bool = False
+    explore: int | None = None
+    require_device_compare: bool = False
+
+
+class RunRecord(_Data, frozen=True):
+    """What holds for the whole run. Every line has it, so that it survives any cutting and joining of logs."""
+
+    gated: bool = False
+    min_verdicts: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Key(NamedTuple):
+    """Equal for two results exactly when they are of one case on the same sides."""
+
+    id: str
+    variant: str
+    target: str
+    reference: str | None
+
+
 class Record(_Data, frozen=True):
     id: str
     op: str
@@ -79,6 +112,9 @@ class Record(_Data, frozen=True):
     seed: int
     versions: dict[Side, str]
     seconds: float
+    variant: str = ""
+    basis: Basis | None = None
+    run: RunRecord | None = None
     column: int | None = None
     cause: str = ""
     cause_kind: Cause | None = None
@@ -89,7 +125,11 @@ class Record(_Data, frozen=True):
     detail: str = ""
     notes: tuple[str, ...] = ()
     crashed_once: tuple[str, ...] = ()
-    """Those of the notes that tell of a crash which did not repeat."""
+    """Those of the notes that tell of a worker's death which did not decide the outcome."""
+    sequence: tuple[str, ...] = ()
+    failed_as: Outcome | None = None
+    """The outcome before a known difference explained it."""
+    reruns: int = 0
     unjudged_gradients: dict[str, str] = msgspec.field(default_factory=dict)
     """Why nothing was learnt of each."""
     known: tuple[str, ...] = ()
@@ -114,9 +154,22 @@ class Record(_Data, frozen=True):
         return f"{self.id}[{self.target}]"
 
     @property
-    def key(self) -> tuple[str, str, str | None]:
-        """As `Job.key`."""
-        return self.id, self.target, self.reference
+    def key(self) -> Key:
+        # A line that does not parse is a case of its own wherever it stands.
+        case_id = self.id if self.cause_kind is Cause.UNPARSED else plain_id(self.id)
+        return Key(case_id, self.variant, self.target, self.reference)
+
+    @property
+    def is_provisional(self) -> bool:
+        """The case did not run to its end, so a resumed run takes it up again."""
+        return self.cause_kind in (Cause.NO_RESULT, Cause.SKIPPED_BY_PYTEST)
+
+    @property
+    def has_verdict(self) -> bool:
+        return not (self.outcome.skips or self.outcome is Outcome.INVALID or self.is_provisional)
+
+    def fails_run(self, *, gated: bool) -> bool:
+        return (self.regressed or self.cause_kind is Cause.NO_RESULT) if gated else self.outcome.fails
 
     @property
     def regressed(self) -> bool:

@@ -11,6 +11,7 @@ from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import Changes
 from pytest_tensorspec.report.findings import Findings
 from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import inert
 
 _ROWS = 30
@@ -30,11 +31,12 @@ class Summary:
         self.applying: Counter[str] = Counter()
         self.routes: Counter[str] = Counter()
         self.restarts: list[str] = []
-        self.changes, self.findings = Changes(), Findings()
+        self.changes, self.findings, self.standing = Changes(), Findings(), Standing()
 
     def add(self, record: Record) -> None:
         outcome, op = record.outcome, record.op
         self.outcomes[outcome] += 1
+        self.standing.add(record)
         self.changes.add(record)
         self.findings.add(record)
         self.by_op[op][outcome] += 1
@@ -57,14 +59,6 @@ class Summary:
         if record.route:
             self.routes[f"{record.route} ({record.route_reason})"] += 1
         self.restarts += [f"{record.id}: {note}" for note in record.crashed_once]
-
-    @property
-    def failed(self) -> int:
-        return sum(count for outcome, count in self.outcomes.items() if outcome.fails)
-
-    @property
-    def has_verdict(self) -> bool:
-        return any(not outcome.skips for outcome in self.outcomes)
 
     def lines(self, *, every_op: bool) -> Iterator[str]:
         yield f"{self.outcomes.total()} results for {len(self.by_op)} ops: {_counted(self.outcomes)}"

@@ -13,6 +13,7 @@ _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _TENSORS_SHOWN = 4
+_SEQUENCE_SHOWN = 10
 
 
 def inert(text: str) -> str:
@@ -59,6 +60,11 @@ def particulars(record: Record) -> Iterator[str]:
         yield f"culprit: {record.culprit or 'unknown'}"
     yield from (f"  {line}" for line in record.evidence)
     yield from (f"note: {note}" for note in record.notes)
+    if record.sequence:
+        yield "it repeats when one worker runs these in order:"
+        yield from (f"  {text}" for text in record.sequence[:_SEQUENCE_SHOWN])
+        if len(record.sequence) > _SEQUENCE_SHOWN:
+            yield f"  and {len(record.sequence) - _SEQUENCE_SHOWN} more"
     if record.detail:
         yield "from the worker:"
         yield from (f"  | {line}" for line in record.detail.strip("\n").split("\n"))
@@ -87,6 +93,10 @@ def junit_properties(record: Record) -> list[tuple[str, object]]:
         properties += [("worst_tensor", worst.name), ("max_abs", worst.max_abs), ("rel", worst.rel)]
     if record.unjudged_gradients:
         properties.append(("unjudged_gradients", ", ".join(record.unjudged_gradients)))
+    if record.failed_as:
+        properties.append(("failed_as", record.failed_as.value))
+    if record.crashed_once:
+        properties.append(("crashed_once", inert("; ".join(record.crashed_once))))
     if record.baseline:
         properties.append(("baseline", record.baseline.value))
     return properties

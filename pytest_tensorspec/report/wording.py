@@ -10,7 +10,20 @@ from framework_workers.execute.replies import Exact, Failure, FailureKind, Stage
 from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.variants import Sign, Symptom
-from pytest_tensorspec.judge.verdicts import Cause, CrashedOnce, Doubt, Evidence, Seen, TensorVerdict, Verdict
+from pytest_tensorspec.judge.verdicts import (
+    AlsoCrashed,
+    Cause,
+    Doubt,
+    Evidence,
+    Killed,
+    Note,
+    RanInFreshWorker,
+    RanOpByOp,
+    Replayed,
+    Seen,
+    TensorVerdict,
+    Verdict,
+)
 
 _VERBS = {
     FailureKind.ERROR: "raised",
@@ -57,6 +70,10 @@ _CAUSES = {
     Cause.UNBOUND_ARGUMENTS: "the arguments do not bind",
     Cause.NO_ROUTE_ON_GPU: "no route on the GPU",
     Cause.LOST_ON_GPU: "while comparing on the GPU",
+    Cause.SPOILS_WORKER: "it spoils its worker for later cases",
+    Cause.NOT_ALONE: "not in a fresh worker",
+    Cause.NO_RESULT: "it got no result",
+    Cause.SKIPPED_BY_PYTEST: "skipped by a mark or a fixture",
 }
 _EVIDENCE = {
     Seen.ALREADY_FLOAT64: "float64 rerun: the case is already in float64",
@@ -126,6 +143,11 @@ class Wording:
                     f"the workers generated {self.cause(verdict)}, so nothing can be compared; "
                     "check their numpy versions"
                 )
+            case Cause.SPOILS_WORKER if verdict.replayed:
+                victim, failed = verdict.replayed.victim, self._reason(verdict.replayed.failed)
+                return f"it spoils its worker: {victim} does not fail alone, but after this case: {failed}"
+            case Cause.NOT_ALONE if verdict.replayed:
+                return f"{self._reason(verdict.replayed.failed)}; {_repetition(verdict.replayed)}"
             case Cause.NOTHING_TO_COMPARE:
                 return "the call returned nothing to compare"
             case Cause.NO_ROUTE_ON_GPU if verdict.route:
@@ -241,20 +263,33 @@ class Wording:
         for tensor in verdict.tensors:
             if tensor.zero_signs:
                 yield f"{tensor.name}: {tensor.zero_signs} zero(s) have another sign than in {self.name(REFERENCE)}"
-        for note in verdict.notes:
-            if isinstance(note, CrashedOnce):
-                yield self.crash(note)
-            else:
-                yield f"JAX ran op by op, because compiled as one function it differs: {self.reason(note.staged)}"
+        yield from map(self.note, verdict.notes)
+
+    def note(self, note: Note) -> str:
+        match note:
+            case Killed(side, ending):
+                return f"{self.name(side)} {ending}, a kill from outside, but ran the case in a fresh worker"
+            case AlsoCrashed(side, ending):
+                return f"{self.name(side)} {ending} in a further run, made to judge or explain the result"
+            case RanInFreshWorker(spoiler):
+                return f"it failed in a worker that {spoiler} had spoilt, so this is a fresh worker's result"
+            case RanOpByOp(staged):
+                return f"JAX ran op by op, because compiled as one function it differs: {self.reason(staged)}"
 
     def unjudged(self, verdict: Verdict) -> dict[str, str]:
         return {name: _DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
 
-    def crash(self, crash: CrashedOnce) -> str:
+
+def _repetition(replayed: Replayed) -> str:
+    sequence = replayed.sequence
+    if not sequence:
         return (
-            f"{self.name(crash.side)} {crash.ending}, but ran the case in a fresh worker, so the cause lies "
-            f"outside it: memory that an earlier case corrupted (the last was {crash.previous_case}), or a kill"
+            f"that did not repeat, alone or after the {replayed.earlier} case(s) that the worker had run, "
+            "so it is a matter of chance, or one of those did damage"
         )
+    if len(set(sequence)) == 1:
+        return f"that repeats when one worker runs the case {len(sequence)} time(s)"
+    return f"that repeats only after {len(sequence) - 1} other cases, which the rerun command has"
 
 
 def _over_budget(problem: problems.OverBudget) -> str:

@@ -137,7 +137,7 @@ class DeviceRun(WorkerRun):
         return self._exports[output.key]
 
     def _ask(self, worker: Worker, action: str, **request: Any) -> Reply:
-        reply = worker.ask(action, self.case_id, **request)
+        reply = worker.ask(action, **request)
         if reply.failure is None:
             return reply
         if action != "fetch" and worker.is_running:
@@ -163,7 +163,7 @@ class DeviceRun(WorkerRun):
         holders = [worker for worker in self.workers.values() if "gpu" in worker.info]
         for action, workers in (("close", self._importers), ("release", holders)):
             for worker in workers:
-                if worker.is_running and worker.ask(action, self.case_id).failure and worker.is_running:
+                if worker.is_running and worker.ask(action).failure and worker.is_running:
                     worker.restart()
 
 

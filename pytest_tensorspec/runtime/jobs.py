@@ -17,15 +17,6 @@ class Job:
     sides: Sides
     file: Path | None = None
 
-    @property
-    def key(self) -> tuple[str, str, str | None]:
-        """What a resumed run looks for in the log."""
-        return (
-            self.entry.id,
-            self.sides.target.label,
-            self.sides.reference.label if self.sides.reference else None,
-        )
-
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -33,6 +24,7 @@ class Result:
     text: str
     """The case's canonical text, or the line itself where it is no case."""
     verdict: Verdict
+    variant: str = ""
     dtypes: tuple[str, ...] = ()
     column: int | None = None
     seconds: float = 0.0

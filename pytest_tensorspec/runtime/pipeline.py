@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,17 +20,17 @@ from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
 from pytest_tensorspec.runtime import memory
 from pytest_tensorspec.runtime.device_run import DeviceRun
 from pytest_tensorspec.runtime.jobs import Job
-from pytest_tensorspec.runtime.pool import Pool
-from pytest_tensorspec.runtime.worker import ARENAS, Worker
+from pytest_tensorspec.runtime.pool import ARENAS, Pool
+from pytest_tensorspec.runtime.worker import Turn, Worker
 from pytest_tensorspec.runtime.worker_run import WorkerRun
 
-AHEAD = ARENAS - 1
-_BURST = 4
+AHEAD = ARENAS - 8
+_BURST = 8
 """The queue is refilled once this many places are free, since each write to a socket wakes a worker."""
 _WORTH_SPARING = 1 << 19
 """Bytes, as `memory` estimates them."""
 _BYTES_IN_FLIGHT = 1 << 30
-_TEXT_IN_FLIGHT = 16 << 10
+_TEXT_IN_FLIGHT = 24 << 10
 """More might fill a worker's socket while it is not reading."""
 
 
@@ -48,36 +50,54 @@ class Queued:
 
 
 class Pipeline:
-    """A job is first prepared, which needs no worker, and then launched, which takes the next arena in turn."""
+    """A job is first prepared, which needs no worker, and then launched, which takes a free arena."""
 
     def __init__(self, settings: Settings, catalog: Catalog, pool: Pool) -> None:
         self.settings, self.catalog, self.pool = settings, catalog, pool
         self.budget = settings.memory_budget or memory.default_budget()
         self._queue: deque[Queued] = deque()
         """The jobs that are expected next. All but the last are launched."""
-        self._arena = 0
+        self._current: Queued | None = None
+        self._free = list(range(pool.arenas))
+        self._turns = itertools.count()
 
     def take(self, job: Job, upcoming: Sequence[Job]) -> Queued:
         """The job, launched. Its arena stays untouched until the next one is taken."""
-        while self._queue and self._queue[0].job is not job:
-            if skipped := self._queue.popleft().run:
-                skipped.wait_until_idle()  # Its arena must be at rest before it is used again.
-        current = self._queue.popleft() if self._queue else self._prepare(job)
+        finished, self._current = self._current, None
+        self._retire(finished)
+        if self.is_ahead(job):
+            while self._queue[0].job is not job:
+                self._retire(self._queue.popleft())
+            current = self._queue.popleft()
+        else:
+            current = self.prepare(job)
+        while upcoming and self._queue and self._queue[0].job is not upcoming[0]:
+            self._retire(self._queue.popleft())
+        self._current = current
         self._launch(current)
-        refill_at = max(len(upcoming) - _BURST, len(upcoming) // 2)
+        refill_at = max(min(len(upcoming), AHEAD) - _BURST, min(len(upcoming), AHEAD) // 2)
         if not job.sides.use_gpu and len(self._queue) <= refill_at:
             self._launch_ahead(current, upcoming[:AHEAD])
+        self.pool.flush()
         if current.run:
             current.run.start_reference(wait_for_target=True)
         return current
+
+    def is_ahead(self, job: Job) -> bool:
+        return any(queued.job is job for queued in self._queue)
+
+    def _retire(self, queued: Queued | None) -> None:
+        if queued and queued.run:
+            queued.run.wait_until_idle()  # Its arena must be at rest before it is used again.
+            bisect.insort(self._free, queued.run.arena)
 
     def _launch_ahead(self, current: Queued, upcoming: Sequence[Job]) -> None:
         size, text = current.size, len(current.text)
         for position, job in enumerate(upcoming):
             if position == len(self._queue):
-                self._queue.append(self._prepare(job))
+                self._queue.append(self.prepare(job))
             ahead = self._queue[position]
-            if ahead.run:
+            if ahead.run and ahead.size > _WORTH_SPARING:
                 ahead.run.start_reference(wait_for_target=False)
             if ahead.verdict is None:
                 size, text = size + ahead.size, text + len(ahead.text)
@@ -86,7 +106,7 @@ class Pipeline:
                     return
                 self._launch(ahead)
 
-    def _prepare(self, job: Job) -> Queued:
+    def prepare(self, job: Job) -> Queued:
         try:
             if job.entry.case is None:
                 raise CaseError(*job.entry.problem or ("",))
@@ -116,13 +136,14 @@ class Pipeline:
             for side, target in job.sides.by_side.items()
             if op.mapping(target.name, target.framework).kind is not MappingKind.UNSUPPORTED
         }
-        self._arena = (self._arena + 1) % ARENAS
         workers = self.pool.workers(job.sides)
         if job.sides.use_gpu and (verdict := _too_large_for_a_card(case, workers)):
             queued.verdict = verdict
             return
         make = partial(DeviceRun, settings=self.settings) if job.sides.use_gpu else WorkerRun
-        queued.run = make(case, job.entry.id, op, self.settings.seed, targets, workers, self._arena)
+        # Large cases keep to the same few arenas, whose pages are then already there.
+        arena = self._free.pop(0 if queued.size > _WORTH_SPARING else -1)
+        queued.run = make(case, Turn(next(self._turns), job), op, self.settings.seed, targets, workers, arena)
         # CPU builds lack many half-precision kernels and emulate others, so the reference may toil for nothing.
         queued.run.start(
             hold_back_reference=not job.sides.use_gpu

@@ -10,20 +10,29 @@ from pytest_tensorspec.runtime.installer import Progress
 from pytest_tensorspec.runtime.supervisor import Supervisor
 from pytest_tensorspec.runtime.worker import Worker
 
+ARENAS = 64
+"""One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
+
 
 class Pool:
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self.settings, self.progress = settings, progress
+    """A pool with a `parent` has workers of its own, which the parent's supervisors fork."""
+
+    def __init__(self, settings: Settings, progress: Progress, parent: Pool | None = None) -> None:
+        self.settings, self.progress, self._parent = settings, progress, parent
+        self.arenas = 1 if parent else ARENAS
+        self._timeout = settings.timeout
         self._workers: dict[tuple[Target, int], Worker] = {}
         self._by_sides: dict[Sides, dict[Side, Worker]] = {}
 
     def worker(self, target: Target, copy: int = 0) -> Worker:
         """Where one target is on two sides, each has a `copy` of its own."""
         if (target, copy) not in self._workers:
-            interpreter = find_interpreter(target, self.settings, self.progress)
-            self._workers[target, copy] = Worker(
-                lambda: Supervisor(target, interpreter, self.settings), self.settings.timeout
-            )
+            if self._parent:
+                supervisor, slot = self._parent.worker(target, copy).supervisor, 1
+            else:
+                interpreter = find_interpreter(target, self.settings, self.progress)
+                supervisor, slot = Supervisor(target, interpreter, self.settings), 0
+            self._workers[target, copy] = Worker(supervisor, slot, self.arenas, self._timeout)
         return self._workers[target, copy]
 
     def workers(self, sides: Sides) -> dict[Side, Worker]:
@@ -38,8 +47,24 @@ class Pool:
         for target in sides.by_side.values():
             find_interpreter(target, self.settings, self.progress)
 
-    def close(self) -> None:
+    def set_timeout(self, seconds: float) -> None:
+        self._timeout = seconds
         for worker in self._workers.values():
+            worker.timeout = seconds
+
+    def flush(self) -> None:
+        for worker in self._workers.values():
+            worker.flush()
+
+    def restart(self) -> None:
+        for worker in self._workers.values():
+            worker.restart()
+
+    def close(self) -> None:
+        """The pool can be used again, and then starts anew."""
+        for worker in self._workers.values():
+            if self._parent is None:
+                worker.supervisor.close()
             worker.close()
         self._workers.clear()
         self._by_sides.clear()

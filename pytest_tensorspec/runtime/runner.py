@@ -1,77 +1,128 @@
-"""Takes an entry of a case file to its result: runs it on its sides, and asks the judge."""
+"""Takes an entry of a case file to its result, and makes sure that a failure is the case's own."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from pytest_tensorspec.cases.render import variant_of
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import COMPARED
-from pytest_tensorspec.judge import known
-from pytest_tensorspec.judge.criteria import criteria_for
-from pytest_tensorspec.judge.options import judge_options
-from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op
-from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
-from pytest_tensorspec.runtime.device_run import ComparisonFailed
+from pytest_tensorspec.judge import history, known
+from pytest_tensorspec.judge.verdicts import Outcome, RanInFreshWorker, Replayed, Verdict
+from pytest_tensorspec.runtime.attempts import Attempt, Attempts, Inspect
 from pytest_tensorspec.runtime.installer import Progress
 from pytest_tensorspec.runtime.jobs import Job, Result
-from pytest_tensorspec.runtime.pipeline import Pipeline, Queued
+from pytest_tensorspec.runtime.pipeline import Queued
 from pytest_tensorspec.runtime.pool import Pool
-from pytest_tensorspec.runtime.worker_run import WorkerRun
+from pytest_tensorspec.runtime.replays import Search
 
-Inspect = Callable[[WorkerRun], object]
+_CONFIRMED = frozenset(8**power for power in range(10))
+"""Of the failures with one op and cause, the first is run again in fresh workers, the eighth, and so on."""
 
 
 class Runner:
+    """Cases run in long-lived workers. Where one fails, a second set of workers, always fresh, tells whether an
+    earlier case is to blame. That case has had its result by then, so a new one waits in `take_convictions`.
+    """
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self.settings, self.pool = settings, Pool(settings, progress)
+        self._fresh_pool = Pool(settings, progress, parent=self.pool)
         self.catalog = Catalog(settings.catalog)
         self.known = known.KnownDifferences(settings.known_differences, self.catalog)
-        self._pipeline = Pipeline(settings, self.catalog, self.pool)
+        self._start_attempts()
+        self._failures: Counter[Hashable] = Counter()
+        self._spoilers: dict[int, Result] = {}
+        """By the identity of the job."""
+        self._convictions: list[Result] = []
 
-    def run(self, job: Job, upcoming: Sequence[Job] = (), inspect: Inspect | None = None) -> Result:
-        """`upcoming` are the jobs expected next. `inspect` is called while the sides' results are still there."""
+    def _start_attempts(self) -> None:
+        self._attempts = Attempts(self.settings, self.catalog, self.pool)
+        self._fresh = Attempts(self.settings, self.catalog, self._fresh_pool)
+
+    def configure(self, settings: Settings) -> None:
+        """Judge by other settings from now on. Workers that have started keep theirs."""
+        self.settings = self._attempts.pipeline.settings = self._fresh.pipeline.settings = settings
+
+    def set_timeout(self, seconds: float) -> None:
+        for pool in (self.pool, self._fresh_pool):
+            pool.set_timeout(seconds)
+
+    def run(
+        self, job: Job, upcoming: Sequence[Job] = (), inspect: Inspect | None = None, *, confirm: bool = True
+    ) -> Result:
+        """`upcoming` are the jobs expected next. `inspect` is called while the sides' results are still there.
+
+        Without `confirm`, only crashes are looked into.
+        """
         begun = time.perf_counter()
-        queued = self._pipeline.take(job, upcoming)
-        verdict = self._judge(queued)
-        if (
-            queued.run
-            and verdict.outcome is Outcome.MISMATCH
-            and (sides := job.sides.op_by_op()) != job.sides
-        ):
-            queued.run.release()
-            queued = self._pipeline.take(replace(job, sides=sides), ())
-            verdict = judge_op_by_op(verdict, self._judge(queued))
-        if queued.run:
-            try:
-                if inspect and verdict.cause not in (Cause.NO_ROUTE_ON_GPU, Cause.LOST_ON_GPU):
-                    inspect(queued.run)
-            except ComparisonFailed as failed:
-                verdict = failed.verdict
-            queued.run.release()
-        return self._result(job, queued, verdict, time.perf_counter() - begun)
+        attempt = self._attempts.make(job, upcoming, inspect)
+        result = self._spoilers.get(id(job)) or self._result(job, attempt.queued, attempt.verdict)
+        if attempt.fatal or (confirm and result.verdict.outcome is not Outcome.KNOWN):
+            verdict = self._confirmed(job, attempt)
+            if verdict is not attempt.verdict and id(job) not in self._spoilers:
+                result = self._result(job, attempt.queued, verdict)
+        return replace(result, seconds=time.perf_counter() - begun)
 
-    def _judge(self, queued: Queued) -> Verdict:
-        if queued.verdict:
-            return queued.verdict
-        run, case = queued.run, queued.case
-        assert run is not None
-        assert case is not None
+    def take_convictions(self) -> list[Result]:
+        """New results for jobs that have had one, and were found since to spoil their worker."""
+        convictions, self._convictions = self._convictions, []
+        return convictions
+
+    def _confirmed(self, job: Job, attempt: Attempt) -> Verdict:
+        kind = None if attempt.fatal else history.kind_to_confirm(attempt.verdict)
+        if not (attempt.fatal or kind):
+            return attempt.verdict
+        kind = job.entry.op, job.sides, kind
+        self._failures[kind] += 1
+        if not (attempt.fatal or self._spoilers or self._failures[kind] in _CONFIRMED):
+            return attempt.verdict
+        earlier = attempt.earlier_jobs()
+        spoiler = next((each for each in earlier if id(each) in self._spoilers), None)
+        if not (attempt.fatal or spoiler or (earlier and self._failures[kind] in _CONFIRMED)):
+            return attempt.verdict
         try:
-            verdict = judge_case(run, criteria_for(case, run.op, run.targets, self.settings))
-        except ComparisonFailed as failed:
-            return failed.verdict
-        if verdict.failures:
-            compared = sum(side in run.sides for side in COMPARED)
-            verdict = judge_options(verdict, case, run.op, self.catalog, compared)
-        crashes = run.crashes
-        return replace(verdict, notes=crashes, route=run.route) if crashes or run.route else verdict
+            alone = attempt.verdict if attempt.fatal else self._fresh.make(job).ending
+            if not attempt.fatal and (alone.outcome.fails or alone.outcome is attempt.verdict.outcome):
+                return attempt.verdict
+            del self._failures[kind]
+            if spoiler:  # The case was sent ahead, before the worker was replaced.
+                return replace(alone, notes=(*alone.notes, RanInFreshWorker(spoiler.entry.id)))
+            return self._traced_back(job, attempt, alone, earlier)
+        finally:
+            self._fresh_pool.restart()
 
-    def _result(self, job: Job, queued: Queued, verdict: Verdict, seconds: float) -> Result:
-        run, entry = queued.run, job.entry
-        dtypes = tuple(dict.fromkeys(spec.dtype.name for spec in queued.case.tensors)) if queued.case else ()
+    def _traced_back(self, job: Job, attempt: Attempt, alone: Verdict, earlier: list[Job]) -> Verdict:
+        """The verdict of a job that failed after the `earlier` ones, and has another `alone`."""
+        failed = attempt.ending
+        found = Search(self._fresh, job, failed.outcome, earlier).find()
+        texts = tuple(self._fresh.pipeline.prepare(each).text for each in found.sequence)
+        replayed = Replayed(job.entry.id, failed, texts, len(earlier))
+        if not attempt.fatal:
+            self.pool.restart()
+        if found.guilty is None:
+            return alone if failed.outcome.skips else history.without_spoiler(replayed)
+        self._fresh_pool.restart()
+        result = self._result(
+            found.guilty, self._fresh.make(found.guilty).queued, history.of_spoiler(replayed)
+        )
+        self._spoilers[id(found.guilty)] = result
+        if not self._attempts.pipeline.is_ahead(found.guilty):
+            self._convictions.append(result)
+        return replace(alone, notes=(*alone.notes, RanInFreshWorker(found.guilty.entry.id)))
+
+    def unjudged(self, job: Job, verdict: Verdict) -> Result:
+        """The result of a job that did not run to its end."""
+        return self._result(job, self._attempts.pipeline.prepare(job), verdict)
+
+    def _result(self, job: Job, queued: Queued, verdict: Verdict) -> Result:
+        run, entry, case = queued.run, job.entry, queued.case
+        dtypes = tuple(dict.fromkeys(spec.dtype.name for spec in case.tensors)) if case else ()
+        variant = variant_of(case) if case else ""
         versions = (
             {side: each.info["version"] for side, each in run.workers.items() if each.info} if run else {}
         )
@@ -79,20 +130,23 @@ class Runner:
         if run and (differences := [each for each in self.known.for_file(job.file) if entry.op in each.ops]):
             compared = [(run.targets[side], versions[side]) for side in COMPARED if side in run.sides]
             circumstances = known.Circumstances(
-                entry.op, entry.id, dtypes, job.sides.target.device.kind, compared
+                entry.op, entry.id, variant, dtypes, job.sides.target.device.kind, compared
             )
             explained = known.explain(verdict, circumstances, differences)
         return Result(
             job,
             queued.text,
             explained.verdict,
+            variant=variant,
             dtypes=dtypes,
             column=queued.column,
-            seconds=seconds,
             versions=versions,
             applying=explained.applying,
             explaining=explained.explaining,
         )
 
     def close(self) -> None:
+        """End all workers, whatever they are doing. A later job starts new ones."""
+        self._fresh_pool.close()
         self.pool.close()
+        self._start_attempts()

@@ -15,12 +15,14 @@ from typing import Any
 import framework_workers.process.launch
 from framework_workers.execute.replies import Failure, FailureKind
 from framework_workers.process.messages import Channel
+from framework_workers.process.supervisor import END, FORK
 from framework_workers.transport.arena import nameless_file
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.targets import BACKENDS, Target, installed_backends
 from pytest_tensorspec.runtime.environments import Interpreter, StartupError
 
 STARTUP_SECONDS = 600.0
+_KILLED = -signal.SIGKILL, ""
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -28,8 +30,14 @@ class Supervisor:
     """It starts at once and imports in the background, so that all frameworks import at the same time."""
 
     def __init__(self, target: Target, interpreter: Interpreter, settings: Settings) -> None:
-        self.target, self.interpreter = target, interpreter
+        self.target, self.interpreter, self._settings = target, interpreter, settings
+        self._start()
+
+    def _start(self) -> None:
+        target, interpreter = self.target, self.interpreter
         self._ready = False
+        self._slots: set[int] = set()
+        """Those in which this process has a worker."""
         self._output = nameless_file("tensorspec-output")
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
@@ -50,7 +58,7 @@ class Supervisor:
             os.close(self._output)
             raise self.cannot_start(error.strerror or str(error)) from None
         with contextlib.suppress(OSError):
-            self._channel.send(_worker_settings(target, settings))
+            self._channel.send(_worker_settings(target, self._settings))
 
     def cannot_start(self, cause: str) -> StartupError:
         target, venv = self.target, self.interpreter.venv
@@ -81,34 +89,51 @@ class Supervisor:
             "upgrade it, or use a version that its manual lists as tested."
         )
 
-    def fork(self, descriptors: Sequence[int]) -> None:
-        """Start a worker. Raises OSError where the supervisor was killed, or has died since it was ready."""
-        if not self._ready:
-            try:
-                self._channel.receive()
-            except (EOFError, TimeoutError, ValueError) as error:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    if self._process.wait(1) == -signal.SIGKILL:
-                        raise ConnectionError from None
-                silent = (
-                    "it did not answer in time"
-                    if isinstance(error, TimeoutError)
-                    else "it ended without a word; is it Python?"
-                )
-                size = os.fstat(self._output).st_size
-                printed = os.pread(self._output, 2000, max(size - 2000, 0)).decode(errors="replace")
-                raise self.cannot_start(printed.strip() or silent) from None
-            self._ready = True
-        socket.send_fds(self._channel.socket, [b"f"], descriptors)
-
-    def end_worker(self) -> tuple[int, str] | None:
-        """The worker's exit status and the end of its output, or None where the supervisor is gone too."""
+    def fork(self, slot: int, descriptors: Sequence[int]) -> None:
+        """Start a worker. Raises OSError where the supervisor was killed, which is then started again."""
         try:
-            self._channel.socket.send(b"e")
+            self._wait_until_ready()
+            socket.send_fds(self._channel.socket, [FORK + bytes([slot])], descriptors)
+        except OSError:
+            self._restart()
+            raise
+        self._slots.add(slot)
+
+    def _wait_until_ready(self) -> None:
+        if self._ready:
+            return
+        try:
+            self._channel.receive()
+        except (EOFError, TimeoutError, ValueError) as error:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                if self._process.wait(1) == -signal.SIGKILL:
+                    raise ConnectionError from None
+            silent = (
+                "it did not answer in time"
+                if isinstance(error, TimeoutError)
+                else "it ended without a word; is it Python?"
+            )
+            size = os.fstat(self._output).st_size
+            printed = os.pread(self._output, 2000, max(size - 2000, 0)).decode(errors="replace")
+            raise self.cannot_start(printed.strip() or silent) from None
+        self._ready = True
+
+    def end_worker(self, slot: int) -> tuple[int, str]:
+        """Its exit status and the end of its output. A worker whose supervisor has died was killed with it."""
+        if slot not in self._slots:
+            return _KILLED
+        self._slots.remove(slot)
+        try:
+            self._channel.socket.send(END + bytes([slot]))
             ending = self._channel.receive()
         except (EOFError, OSError):
-            return None
+            self._restart()
+            return _KILLED
         return ending["status"], ending["output"]
+
+    def _restart(self) -> None:
+        self.close()
+        self._start()
 
     def close(self) -> None:
         self._channel.close()

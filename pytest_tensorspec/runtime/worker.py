@@ -6,7 +6,6 @@ import contextlib
 import signal
 import socket
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,49 +13,72 @@ from framework_workers.execute.replies import Failure, FailureKind, Reply
 from framework_workers.process.messages import Channel, frame
 from framework_workers.spec.operation import Operation
 from framework_workers.transport.arena import Arena, nameless_file
+from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
 
-ARENAS = 32
-"""One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
-_STARTS = 10
-"""A worker that is killed while it starts is started again, since the cause lies outside it."""
+_TRIES = 10
+"""How often a worker that is killed from outside is started again."""
+_TRIES_OF_A_REQUEST = 3
+"""A request under which so many workers are killed is the cause, as by taking all memory."""
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+"""No fault of a process's own raises these."""
+_REMEMBERED = 4096
+
+
+class Turn(NamedTuple):
+    """One run of a job. Turns are numbered in the order in which they were launched."""
+
+    number: int
+    job: Job
+
+
+class History(NamedTuple):
+    """The first `length` of the turns that one process has answered. The list itself goes on growing."""
+
+    turns: list[Turn]
+    length: int
 
 
 class Death(NamedTuple):
     ending: str
-    previous_case: str | None
+    is_own: bool
+    """False for a kill from outside."""
+    output: str
+    history: History
 
 
 @dataclass(eq=False, slots=True)
 class Request:
     message: bytes
-    subject: str
-    """The id of the case."""
+    turn: Turn | None = None
     operation: Operation | None = None
     retry: bool = True
     """Whether it can be put to a fresh worker."""
-    runs: int = 1
+    runs: float = 1
     """How many times the timeout it may take."""
     reply: Reply | None = None
-    survived: Death | None = None
-    """The death of the first worker that it was put to."""
+    history: History | None = None
+    """Of the process that answered it."""
+    deaths: tuple[Death, ...] = ()
+    """Of the processes that it was put to."""
 
 
 class Worker:
     """It outlives its processes: after a death or a timeout, the supervisor forks a fresh one, and the requests
     that are still pending are sent again. The arenas stay, so earlier results remain readable.
+
+    `submit` only queues a request. It is sent by `flush`, or as soon as any reply is waited for.
     """
 
-    def __init__(self, start: Callable[[], Supervisor], timeout: float) -> None:
-        self._start, self.timeout = start, timeout
-        self.supervisor = start()
-        self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(ARENAS)]
+    def __init__(self, supervisor: Supervisor, slot: int, arenas: int, timeout: float) -> None:
+        self.supervisor, self._slot, self.timeout = supervisor, slot, timeout
+        self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(arenas)]
         self.info: dict[str, Any] = {}
         self._channel: Channel | None = None
         self._pending: deque[Request] = deque()
+        self._unsent: list[Request] = []
         self._defined: set[str] = set()
-        self._previous: str | None = None
-        """The case that this process answered last."""
+        self._answered: list[Turn] = []
 
     def connect(self) -> Channel:
         """Raises StartupError where the target cannot run at all."""
@@ -70,15 +92,16 @@ class Worker:
             self._channel = channel = Channel(ours)
             try:
                 with theirs:
-                    self.supervisor.fork([theirs.fileno(), *(arena.descriptor for arena in self.arenas)])
+                    descriptors = [theirs.fileno(), *(arena.descriptor for arena in self.arenas)]
+                    self.supervisor.fork(self._slot, descriptors)
                 info = channel.receive()
-                if not self.info and self.supervisor.target.has_our_backend:
+                if not (self.info or self._slot) and self.supervisor.target.has_our_backend:
                     self._rehearse(channel, info)
                 self.info = info
                 ours.settimeout(self.timeout)
             except (EOFError, OSError):
                 status, output = self._end()
-                if status != -signal.SIGKILL or attempts == _STARTS:
+                if -status not in _FROM_OUTSIDE or attempts == _TRIES:
                     raise self.supervisor.cannot_start(output[-2000:] or f"it {_ending(status)}") from None
             except BaseException:
                 self._channel = None
@@ -94,23 +117,33 @@ class Worker:
             raise self.supervisor.cannot_drive(info["version"], failure)
 
     def submit(self, request: Request) -> Request:
-        self._send(request)
+        self.connect()
         self._pending.append(request)
+        self._unsent.append(request)
         return request
 
-    def _send(self, request: Request) -> None:
-        channel, message, operation = self.connect(), request.message, request.operation
-        if operation and operation.name not in self._defined:
-            self._defined.add(operation.name)
-            message = frame(("define", operation)) + message
+    def flush(self) -> None:
+        """In one write, since each wakes the worker."""
+        if not self._unsent:
+            return
+        channel, messages = self.connect(), []
+        for request in self._unsent:
+            if request.operation and request.operation.name not in self._defined:
+                self._defined.add(request.operation.name)
+                messages.append(frame(("define", request.operation)))
+            messages.append(request.message)
+        self._unsent = []
         with contextlib.suppress(OSError):  # A death shows when the reply is read.
-            channel.socket.sendall(message)
+            channel.socket.sendall(b"".join(messages))
 
-    def ask(self, action: str, subject: str, **request: Any) -> Reply:
+    def ask(self, action: str, **request: Any) -> Reply:
         """Ask about results that this very process holds."""
-        return self.wait(self.submit(Request(frame((action, request)), subject, retry=False)))
+        return self.wait(self.submit(Request(frame((action, request)), retry=False)))
 
     def restart(self) -> None:
+        """The next request goes to a fresh process. Those that are pending are answered first."""
+        while self._pending:
+            self._receive()
         self._end()
 
     @property
@@ -129,59 +162,61 @@ class Worker:
         return request.reply
 
     def _receive(self) -> None:
-        request = self._pending[0]
+        self.flush()
+        request, channel = self._pending[0], self.connect()
+        timeout = self.timeout * request.runs
         try:
-            channel, timeout = self.connect(), self.timeout * request.runs
             if channel.socket.gettimeout() != timeout:
                 channel.socket.settimeout(timeout)
             reply = channel.receive()
         except TimeoutError:
-            failure = Failure(
-                FailureKind.TIMEOUT,
-                f"gave no answer in {self.timeout * request.runs:g} s",
-                detail=self._end()[1],
-            )
+            self._pending.popleft()
+            failure = Failure(FailureKind.TIMEOUT, f"gave no answer in {timeout:g} s", detail=self._end()[1])
             request.reply = Reply(failure=failure)
         except (EOFError, ValueError):
             self._after_death(request)
         else:
-            request.reply, self._previous = reply, request.subject
-            if not reply.must_restart:
-                self._pending.popleft()
-                return
-            self._end()
-        if request.reply is not None:
             self._pending.popleft()
-        for waiting in self._pending:
-            self._send(waiting)
+            request.reply, request.history = reply, self._history()
+            self._remember(request.turn)
+            if reply.must_restart:
+                self._end()
+
+    def _history(self) -> History:
+        return History(self._answered, len(self._answered))
+
+    def _remember(self, turn: Turn | None) -> None:
+        if len(self._answered) >= 2 * _REMEMBERED:
+            self._answered = self._answered[-_REMEMBERED:]
+        if turn:
+            self._answered.append(turn)
 
     def _after_death(self, request: Request) -> None:
         """Leave the request for a fresh worker if the cause may lie outside it, and otherwise fail it."""
-        previous, (status, output) = self._previous, self._end()
-        ending = _ending(status)
-        if request.retry and not request.survived and (previous or status == -signal.SIGKILL):
-            request.survived = Death(ending, previous)
+        history = self._history()
+        status, output = self._end()
+        death = Death(_ending(status), -status not in _FROM_OUTSIDE, output, history)
+        request.deaths += (death,)
+        may_lie_outside = history.length if death.is_own else len(request.deaths) < _TRIES_OF_A_REQUEST
+        if request.retry and may_lie_outside:
             return
-        if request.survived:
+        if len(request.deaths) > 1:
             where = "again in a fresh worker"
         else:
-            where = "while comparing" if previous else "in a fresh worker"
-        request.survived = None
-        request.reply = Reply(failure=Failure(FailureKind.CRASH, f"{ending}, {where}", detail=output))
+            where = "while comparing" if history.length else "in a fresh worker"
+        self._unsent.remove(self._pending.popleft())
+        request.reply = Reply(failure=Failure(FailureKind.CRASH, f"{death.ending}, {where}", detail=output))
 
     def _end(self) -> tuple[int, str]:
-        ending = self.supervisor.end_worker()
+        ending = self.supervisor.end_worker(self._slot)
         if self._channel:
             self._channel.close()
-        self._channel, self._previous = None, None
+        self._channel, self._answered, self._unsent = None, [], list(self._pending)
         self._defined.clear()
-        if ending is None:
-            self.supervisor.close()
-            self.supervisor = self._start()
-        return ending or (-signal.SIGKILL, "")
+        return ending
 
     def close(self) -> None:
-        self.supervisor.close()
+        """The process ends with its supervisor."""
         if self._channel:
             self._channel.close()
         for arena in self.arenas:

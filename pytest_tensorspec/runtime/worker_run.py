@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.metrics import Stored
@@ -10,13 +10,14 @@ from framework_workers.execute.replies import Failure, FailureKind, Output, Prob
 from framework_workers.process.messages import frame
 from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.judge.outcomes import needs_a_reference
-from pytest_tensorspec.judge.verdicts import CrashedOnce, RouteTaken
+from pytest_tensorspec.judge.verdicts import RouteTaken
 from pytest_tensorspec.runtime.host import HostMeasurements
-from pytest_tensorspec.runtime.worker import Request, Worker
+from pytest_tensorspec.runtime.worker import Death, History, Request, Turn, Worker
 
 _WIDENING = (Probe.WIDE, Probe.ENVELOPE, Probe.SLOPES)
 _RUNS = {
@@ -29,6 +30,13 @@ _RUNS = {
     Probe.OVERWRITING: 2,
 }
 """About how often a probe runs the op. Its timeout is that many times the case's."""
+
+
+class SideDeath(NamedTuple):
+    side: Side
+    death: Death
+    was_survived: bool
+    """Whether a fresh worker then answered the request."""
 
 
 class WorkerRun(HostMeasurements):
@@ -47,16 +55,16 @@ class WorkerRun(HostMeasurements):
     def __init__(
         self,
         case: Case,
-        case_id: str,
+        turn: Turn,
         op: Op,
         seed: int,
         targets: dict[Side, Target],
         workers: dict[Side, Worker],
         arena: int,
     ) -> None:
-        self.case_id, self.op, self.targets, self.workers, self.arena = case_id, op, targets, workers, arena
+        self.turn, self.op, self.targets, self.workers, self.arena = turn, op, targets, workers, arena
         self.sides = list(targets)
-        self._call = (case.op, case.args, dict(case.kwargs), f"{seed}/{case_id}")
+        self._call = (case.op, case.args, dict(case.kwargs), f"{seed}/{plain_id(turn.job.entry.id)}")
         self._requests: dict[tuple[Any, ...], Request] = {}
         """By the side, the probe and the probe's options."""
         self._owners: dict[int, Side] = {}
@@ -83,7 +91,8 @@ class WorkerRun(HostMeasurements):
 
     def wait_until_idle(self) -> None:
         for side in COMPARED:
-            if (side, Probe.PLAIN) in self._requests:
+            request = self._requests.get((side, Probe.PLAIN))
+            if request and request.reply is None:
                 self.reply(side)
 
     def release(self) -> None:
@@ -94,6 +103,7 @@ class WorkerRun(HostMeasurements):
         if (key := (side, probe, *options.values())) not in self._requests:
             message = self._message(probe, options, self.workers[side].arenas[self.arena].end)
             self._requests[key] = self._submit(side, message, _RUNS.get(probe, 1))
+            self.workers[side].flush()
 
     def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
         if side is TARGET and probe in _WIDENING and not self.op.takes(FLOAT64):
@@ -114,16 +124,21 @@ class WorkerRun(HostMeasurements):
     def _submit(self, side: Side, message: bytes, runs: int = 1) -> Request:
         target = self.targets[side]
         operation = self.op.operation(target.name, target.framework)
-        return self.workers[side].submit(Request(message, self.case_id, operation, runs=runs))
+        return self.workers[side].submit(Request(message, self.turn, operation, runs=runs))
 
     @property
-    def crashes(self) -> tuple[CrashedOnce, ...]:
-        """The deaths of workers whose requests a fresh worker then answered."""
-        return tuple(
-            CrashedOnce(side, *request.survived)
+    def deaths(self) -> list[SideDeath]:
+        return [
+            SideDeath(side, death, request.history is not None)
             for (side, *_), request in self._requests.items()
-            if request.survived
-        )
+            for death in request.deaths
+        ]
+
+    @property
+    def histories(self) -> list[History]:
+        """What had run before in the processes that answered for the compared sides."""
+        requests = self._requests.items()
+        return [request.history for (side, *_), request in requests if request.history and side in COMPARED]
 
     def owner(self, output: Output) -> Worker:
         return self.workers[self._owners[id(output)]]

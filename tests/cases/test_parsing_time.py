@@ -16,6 +16,7 @@ from pytest_tensorspec.cases.model import CaseError, CaseFileError
 from pytest_tensorspec.cases.sources import open_source
 from pytest_tensorspec.cases.values import ValueParser
 from pytest_tensorspec.catalog.signatures import parse_parameters
+from pytest_tensorspec.config.settings import parse_size
 from pytest_tensorspec.config.targets import parse_target
 from pytest_tensorspec.config.thresholds import parse_predicate
 
@@ -29,6 +30,7 @@ def parse_header(line):
 
 
 PARSERS = {
+    "size": (parse_size, ["", "1"]),
     # A whole line has a limit on its length, under which quadratic time would be slow, but end.
     "arguments": (lambda text: ValueParser(text).arguments(), ["(", '("', "('", "(Tensor.int8((1,))"]),
     "op": (op_of, ["", "a"]),

@@ -34,14 +34,6 @@ def test_a_death_is_a_crash_and_the_next_case_runs(lab, how, reason):
     assert lab.judge(FINE, "faulty", "quick").passed
 
 
-def test_a_crash_from_earlier_corruption_is_told_apart(lab):
-    earlier = lab.result("misbehave(Tensor.float32((3,)), 'corrupt')", "faulty", "quick")
-    verdict = lab.judge(FINE, "faulty", "quick")
-    assert verdict.passed
-    assert "SIGSEGV" in verdict.notes[0]
-    assert earlier.job.entry.id in verdict.notes[0]
-
-
 def test_hangs_and_floods_cost_their_own_case_only(run):
     lines = [
         f"misbehave(Tensor.float32((3,)), {how!r})"

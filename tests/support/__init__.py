@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.config.settings import load_settings
@@ -48,6 +49,10 @@ python = {json.dumps(sys.executable)}
 framework = "torch"
 backend = "tensorspec_numpy:NumpyBackend"
 python = {json.dumps(sys.executable)}
+env = {{ IS_UNDER_TEST = "1" }}
+
+[tool.tensorspec.targets.spoilt]
+framework = "torch"
 """ + "".join(
     f"""
 [tool.tensorspec.targets.planted_{fault}]
@@ -81,7 +86,7 @@ class Lab:
         self.runner = Runner(self.settings, print)
 
     def configure(self, **settings):
-        self.runner.settings = self.runner._pipeline.settings = replace(self.settings, **settings)
+        self.runner.configure(replace(self.settings, **settings))
 
     def result(self, text, target="paddle", reference="torch", arbiter=None, inspect=None, **settings):
         sides = Sides(*(spec and self.settings.target(spec) for spec in (target, reference, arbiter)))
@@ -128,6 +133,23 @@ def strict_json_lines(path):
 
     lines = path.read_text().splitlines() if path.exists() else []
     return [json.loads(line, parse_constant=refuse) for line in lines]
+
+
+def junit_cases(path):
+    """Each test case's name and how it ended, after holding the suite's own counts against them."""
+    suite = ElementTree.parse(path).find("testsuite")
+    tags = ("failure", "error", "skipped")
+    cases = [
+        (case.get("name"), next((tag for tag in tags if case.find(tag) is not None), "passed"))
+        for case in suite.iter("testcase")
+    ]
+    counts = [len(cases), *(sum(ending == tag for _, ending in cases) for tag in tags)]
+    assert [int(suite.get(name)) for name in ("tests", "failures", "errors", "skipped")] == counts
+    return cases
+
+
+def misbehaving(how, size=3, path=None):
+    return f"misbehave(Tensor.float32(({size},)), {how!r}{f', {str(path)!r}' if path else ''})"
 
 
 def tensorspec(*words, **options):

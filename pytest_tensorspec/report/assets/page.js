@@ -242,6 +242,10 @@ for (const [name, label] of Object.entries(FIELDS)) {
   form.elements[name].hidden = !values.length;
 }
 document.getElementById("versions").textContent = Object.entries(about.versions).map((pair) => pair.join(" ")).join(" · ");
+document.getElementById("standing").append(
+  ...(about.shortfall ? [make("p", { className: "notice bad" }, `Failed: ${about.shortfall}`)] : []),
+  ...about.warnings.map((warning) => make("p", { className: "notice known" }, `Warning: ${warning}`)),
+);
 let pending;
 for (const event of ["input", "reset"]) {
   form.addEventListener(event, () => {

@@ -22,6 +22,7 @@ from framework_workers.spec import DType
 from framework_workers.spec.nests import map_leaves
 from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import Signature
+from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.config.sides import COMPARED, TARGET, Side
 from pytest_tensorspec.explore.space import LITERAL
 from pytest_tensorspec.judge.tolerances import MEAN, budget_for
@@ -103,7 +104,7 @@ class _Writer:
             raise NoScript(f"its inputs have more than {LITERAL} elements")
         self.op, self.dialect = runner.catalog.op(case.op), DIALECTS[target.framework]
         self.key, self.inliner = (
-            f"{runner.settings.seed}/{result.job.entry.id}",
+            f"{runner.settings.seed}/{plain_id(result.job.entry.id)}",
             Inliner(runner.settings.adapters),
         )
         self.signature = self.op.signature or Signature.accepting(case.args, dict(case.kwargs))

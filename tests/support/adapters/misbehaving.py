@@ -3,13 +3,16 @@
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from framework_workers.spec import Unsupported
 
-_corrupted = False
+_corrupted = _spoilt = False
+_calls = Counter()
 
 
 def behave(x, how, path):
@@ -20,9 +23,33 @@ def behave(x, how, path):
     return x
 
 
+def _first_time(path):
+    is_first = not Path(path).exists()
+    Path(path).touch()
+    return is_first
+
+
 def misbehave(x, how, path):
-    global _corrupted
-    if _corrupted or how == "segfault":
+    global _corrupted, _spoilt
+    _calls[how] += 1
+    _spoilt |= how == "spoil"
+    if (_spoilt and how != "spoil") or (how == "wrong once" and _first_time(path)):
+        return x + 1
+    if how == "killed once" and _first_time(path):
+        subprocess.run(["kill", str(os.getpid())])
+        time.sleep(600)
+    if how == "kill pytest once" and _first_time(path):
+        os.kill(
+            int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[1]), signal.SIGKILL
+        )
+        time.sleep(600)
+    segfaults = {
+        "segfault": True,
+        "segfault every second call": _calls[how] % 2 == 0,
+        "segfault after two others": _calls["first"] and _calls["second"],
+        "segfault once": how == "segfault once" and _first_time(path),
+    }
+    if _corrupted or segfaults.get(how):
         print("last words", flush=True)
         ctypes.string_at(0)
     if how == "corrupt":

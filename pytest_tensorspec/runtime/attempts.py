@@ -1,0 +1,103 @@
+"""One attempt at a job: it is run on a pool's workers, and judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.sides import COMPARED
+from pytest_tensorspec.judge import history
+from pytest_tensorspec.judge.criteria import criteria_for
+from pytest_tensorspec.judge.options import judge_options
+from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op
+from pytest_tensorspec.judge.verdicts import AlsoCrashed, Cause, Killed, Note, Outcome, Verdict
+from pytest_tensorspec.runtime.device_run import ComparisonFailed
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.pipeline import Pipeline, Queued
+from pytest_tensorspec.runtime.pool import Pool
+from pytest_tensorspec.runtime.worker import History
+from pytest_tensorspec.runtime.worker_run import SideDeath, WorkerRun
+
+Inspect = Callable[[WorkerRun], object]
+
+
+@dataclass(slots=True)
+class Attempt:
+    queued: Queued
+    verdict: Verdict
+    """From the replies, whichever processes gave them."""
+    fatal: SideDeath | None = None
+    """A death that the verdict does not show, and that may not be excused."""
+
+    @property
+    def ending(self) -> Verdict:
+        """The verdict, or the crash that outweighs it."""
+        if self.fatal is None:
+            return self.verdict
+        return history.crashed(self.fatal.side, self.fatal.death.ending, self.fatal.death.output)
+
+    def earlier_jobs(self) -> list[Job]:
+        """Those that the processes in question had run, in order."""
+        run = self.queued.run
+        if run is None:
+            return []
+        histories: Iterable[History] = [self.fatal.death.history] if self.fatal else run.histories
+        jobs = {turn.number: turn.job for each in histories for turn in each.turns[: each.length]}
+        return [jobs[number] for number in sorted(jobs) if number != run.turn.number]
+
+
+class Attempts:
+    def __init__(self, settings: Settings, catalog: Catalog, pool: Pool) -> None:
+        self.pipeline = Pipeline(settings, catalog, pool)
+
+    def make(self, job: Job, upcoming: Sequence[Job] = (), inspect: Inspect | None = None) -> Attempt:
+        queued = self.pipeline.take(job, upcoming)
+        verdict, deaths = self._judge(queued), []
+        if (
+            queued.run
+            and verdict.outcome is Outcome.MISMATCH
+            and (sides := job.sides.op_by_op()) != job.sides
+        ):
+            queued.run.release()
+            deaths = queued.run.deaths
+            queued = self.pipeline.take(replace(job, sides=sides), ())
+            verdict = judge_op_by_op(verdict, self._judge(queued))
+        if queued.run:
+            try:
+                if inspect and verdict.cause not in (Cause.NO_ROUTE_ON_GPU, Cause.LOST_ON_GPU):
+                    inspect(queued.run)
+            except ComparisonFailed as failed:
+                verdict = failed.verdict
+            queued.run.release()
+            deaths += queued.run.deaths
+        return _with_deaths(queued, verdict, deaths) if deaths else Attempt(queued, verdict)
+
+    def _judge(self, queued: Queued) -> Verdict:
+        if queued.verdict:
+            return queued.verdict
+        run, case = queued.run, queued.case
+        assert run is not None
+        assert case is not None
+        try:
+            verdict = judge_case(run, criteria_for(case, run.op, run.targets, self.pipeline.settings))
+        except ComparisonFailed as failed:
+            return failed.verdict
+        if verdict.failures:
+            compared = sum(side in run.sides for side in COMPARED)
+            verdict = judge_options(verdict, case, run.op, self.pipeline.catalog, compared)
+        return replace(verdict, route=run.route) if run.route else verdict
+
+
+def _with_deaths(queued: Queued, verdict: Verdict, deaths: list[SideDeath]) -> Attempt:
+    fatal, notes = None, dict[Note, None]()
+    for each in deaths:
+        side, death, was_survived = each
+        if was_survived and not death.is_own:
+            notes[Killed(side, death.ending)] = None
+        elif history.crash_counts(side, was_survived=was_survived, verdict=verdict):
+            fatal = fatal or each
+        elif verdict.outcome is not Outcome.CRASH:
+            notes[AlsoCrashed(side, death.ending)] = None
+    return Attempt(queued, replace(verdict, notes=(*verdict.notes, *notes)), fatal)
