@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from framework_workers.spec import TensorSpec, TensorspecError
@@ -36,9 +36,13 @@ class Case:
     imported: bool = False
     """All its stats, values and state came from the catalog, so its id leaves them out."""
 
+    _tensors: list[TensorSpec] | None = field(default=None, init=False, repr=False, compare=False)
+
     @property
     def tensors(self) -> list[TensorSpec]:
-        return specs_in((self.args, self.kwargs))
+        if self._tensors is None:  # Every stage of a run asks for them.
+            object.__setattr__(self, "_tensors", specs_in((self.args, self.kwargs)))
+        return list(self._tensors or ())
 
     def with_tensors(self, change: Callable[[TensorSpec], Any]) -> Case:
         return replace(self, args=map_specs(change, self.args), kwargs=map_specs(change, self.kwargs))

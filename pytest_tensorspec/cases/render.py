@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,9 +30,15 @@ def plain_id(given: str) -> str:
     return given.rpartition("-")[0] if given.count("-") > 1 else given
 
 
-def variant_of(case: Case) -> str:
-    """What tells cases with one id apart: a hash of all that the catalog added, or nothing where it added none."""
-    return id_of_call("", call_key(case))[1:] if case.imported else ""
+def variant_of(case: Case, text: str | None = None) -> str:
+    """What tells cases with one id apart: a hash of all that the catalog added, or nothing where it added none.
+
+    `text` is the rendered case, if that is at hand.
+    """
+    if not case.imported:
+        return ""
+    is_sorted = all(first[0] < second[0] for first, second in itertools.pairwise(case.kwargs))
+    return id_of_call("", text.removesuffix(".imported()") if text and is_sorted else call_key(case))[1:]
 
 
 def suffixed_id(given: str, variant: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from framework_workers.execute.replies import Failure, FailureKind
-from pytest_tensorspec.config.sides import ARBITER, TARGET, Side
+from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
+from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Replayed, Verdict
 
 
@@ -35,6 +36,23 @@ def kind_to_confirm(verdict: Verdict) -> Hashable | None:
         return verdict.cause, verdict.side, verdict.failure and verdict.failure.gist
     first = verdict.failed_tensors[0]
     return verdict.cause, first.name, first.metrics and bool(first.metrics.misplaced)
+
+
+def fails_alike(run: CaseRun, verdict: Verdict) -> bool:
+    """Whether another run has the verdict's exception, or the same figures for its first wrong tensor."""
+    if verdict.side and verdict.failure:
+        failure = run.reply(verdict.side).failure if verdict.side in run.sides else None
+        return failure is not None and (failure.kind, failure.gist) == (
+            verdict.failure.kind,
+            verdict.failure.gist,
+        )
+    if verdict.cause is not Cause.RESULTS_DIFFER or REFERENCE not in run.sides:
+        return False
+    tensor = verdict.first_failed
+    a, b = (result_of(run, side, tensor.output) for side in COMPARED)
+    if not (a and b and tensor.metrics) or tensor.metrics.identical:
+        return False
+    return replace(run.measure(a, b, 0.0), excess=0.0) == replace(tensor.metrics, excess=0.0)
 
 
 def of_spoiler(replayed: Replayed) -> Verdict:

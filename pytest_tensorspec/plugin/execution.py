@@ -33,6 +33,8 @@ class Execution:
         self.session, self._bases, self._baselines = session, bases, baselines
         self._upcoming: list[Job] = []
         self._position = -1
+        self._jobs: list[Job | None] = []
+        """Of each of the session's items."""
         self._startup_error: str | None = None
         option = session.config.option
         self._variants: int | None = option.tscase_explore
@@ -59,11 +61,12 @@ class Execution:
     ) -> Generator[None, object, object]:
         """Note what comes next. An xdist worker is told of one item only; otherwise the order is known."""
         items, self._position = item.session.items, self._position + 1
-        in_order = (
-            not self.session.is_xdist_worker and self._position < len(items) and items[self._position] is item
-        )
-        following = items[self._position + 1 : self._position + 1 + AHEAD] if in_order else [nextitem]
-        self._upcoming = [each.job for each in following if isinstance(each, Item) and each.job]
+        if not self.session.is_xdist_worker and self._position < len(items) and items[self._position] is item:
+            self._jobs = self._jobs or list(map(_job_of, items))
+            following = self._jobs[self._position + 1 : self._position + 1 + AHEAD]
+        else:
+            following = [_job_of(nextitem)]
+        self._upcoming = list(filter(None, following))
         return (yield)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -168,6 +171,10 @@ class Execution:
         for name in filter((data or {}).__contains__, (RECORDS, CONVICTIONS)):
             data[name] = json.dumps([record.as_json() for record in data[name]])
         return data
+
+
+def _job_of(item: pytest.Item | None) -> Job | None:
+    return item.job if isinstance(item, Item) else None
 
 
 def _verdict_of_exception(raised: pytest.ExceptionInfo[BaseException]) -> Verdict:

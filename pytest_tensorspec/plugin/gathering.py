@@ -28,6 +28,8 @@ from pytest_tensorspec.report.log import Log, LogError, LogReader
 from pytest_tensorspec.report.records import Key, Record, RunRecord, record_from_json
 from pytest_tensorspec.report.text import failure_text, junit_properties
 
+_PLAIN_RUN = RunRecord()
+
 
 class Gathering:
     """A later record of a case replaces an earlier one: in the ledger at once, and in the log at the end."""
@@ -88,6 +90,8 @@ class Gathering:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.outcome == "passed" and report.when != "call":
+            return
         records, convictions = (_taken(report, name) for name in (RECORDS, CONVICTIONS))
         if report.outcome == "rerun":  # pytest-rerunfailures is about to try again.
             self.reruns[report.nodeid] += 1
@@ -132,7 +136,7 @@ class Gathering:
         self.ledger.add(record)
         if self.log:
             try:
-                self.log.write(record if self.run == RunRecord() else record.replace(run=self.run))
+                self.log.write(record if self.run == _PLAIN_RUN else record.replace(run=self.run))
             except LogError as error:
                 pytest.exit(f"{error}; make room, then use --tscase-resume", pytest.ExitCode.INTERNAL_ERROR)
         return True

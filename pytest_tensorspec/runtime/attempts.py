@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,7 @@ from pytest_tensorspec.runtime.worker import History
 from pytest_tensorspec.runtime.worker_run import SideDeath, WorkerRun
 
 Inspect = Callable[[WorkerRun], object]
+_LOOK_EVERY = 4
 
 
 @dataclass(slots=True)
@@ -51,9 +53,13 @@ class Attempt:
 class Attempts:
     def __init__(self, settings: Settings, catalog: Catalog, pool: Pool) -> None:
         self.pipeline = Pipeline(settings, catalog, pool)
+        self._made = 0
 
     def make(self, job: Job, upcoming: Sequence[Job] = (), inspect: Inspect | None = None) -> Attempt:
         queued = self.pipeline.take(job, upcoming)
+        self._made += 1
+        if upcoming and (queued.judged is None or self._made % _LOOK_EVERY == 0):
+            self._judge_ahead()
         verdict, deaths = self._judge(queued), []
         if (
             queued.run
@@ -74,13 +80,37 @@ class Attempts:
             deaths += queued.run.deaths
         return _with_deaths(queued, verdict, deaths) if deaths else Attempt(queued, verdict)
 
+    def fails_alike(self, job: Job, verdict: Verdict) -> bool:
+        """Whether the job gives the very same failure here. That is much faster to see than a verdict."""
+        run = self.pipeline.take(job, ()).run
+        if run is None:
+            return False
+        try:
+            run.start_reference()
+            return history.fails_alike(run, verdict)
+        except ComparisonFailed:
+            return False
+        finally:
+            run.release()
+
+    def _judge_ahead(self) -> None:
+        """So the probes that a case needs are asked for early, and have been run by the time of its turn."""
+        for queued in self.pipeline.answered_ahead():
+            assert queued.run is not None
+            queued.run.may_wait = False
+            # Mostly `Unanswered`. Any other fault comes again in the case's own turn, and is reported there.
+            with contextlib.suppress(Exception):
+                queued.judged = self._judge(queued)
+            queued.run.may_wait = True
+
     def _judge(self, queued: Queued) -> Verdict:
-        if queued.verdict:
-            return queued.verdict
+        if verdict := queued.verdict or queued.judged:
+            return verdict
         run, case = queued.run, queued.case
         assert run is not None
         assert case is not None
         try:
+            run.start_reference()
             verdict = judge_case(run, criteria_for(case, run.op, run.targets, self.pipeline.settings))
         except ComparisonFailed as failed:
             return failed.verdict

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -47,6 +47,8 @@ class Queued:
     column: int | None = None
     size: int = 0
     run: WorkerRun | None = None
+    judged: Verdict | None = None
+    """Of the run, once the judge has had all that it needs."""
 
 
 class Pipeline:
@@ -79,9 +81,15 @@ class Pipeline:
         if not job.sides.use_gpu and len(self._queue) <= refill_at:
             self._launch_ahead(current, upcoming[:AHEAD])
         self.pool.flush()
-        if current.run:
-            current.run.start_reference(wait_for_target=True)
         return current
+
+    def answered_ahead(self) -> Iterator[Queued]:
+        """The jobs ahead that are not judged, and that wait for no worker."""
+        self.pool.take_in()
+        for queued in self._queue:
+            if queued.judged is None and queued.run and queued.run.is_answered:
+                yield queued
+        self.pool.flush()
 
     def is_ahead(self, job: Job) -> bool:
         return any(queued.job is job for queued in self._queue)
@@ -97,14 +105,13 @@ class Pipeline:
             if position == len(self._queue):
                 self._queue.append(self.prepare(job))
             ahead = self._queue[position]
-            if ahead.run and ahead.size > _WORTH_SPARING:
-                ahead.run.start_reference(wait_for_target=False)
             if ahead.verdict is None:
                 size, text = size + ahead.size, text + len(ahead.text)
                 is_full = size > min(_BYTES_IN_FLIGHT, self.budget) or text > _TEXT_IN_FLIGHT
                 if is_full or ahead.job.sides.use_gpu:
                     return
-                self._launch(ahead)
+                if ahead.run is None:
+                    self._launch(ahead)
 
     def prepare(self, job: Job) -> Queued:
         try:

@@ -56,9 +56,16 @@ class Pool:
         for worker in self._workers.values():
             worker.flush()
 
-    def restart(self) -> None:
+    def take_in(self) -> None:
         for worker in self._workers.values():
+            worker.take_in()
+
+    def restart(self) -> None:
+        """On the CPU, the fresh processes start at once. On a GPU they would hold memory for nothing."""
+        for worker in [each for each in self._workers.values() if each.is_running]:
             worker.restart()
+            if worker.supervisor.target.device.kind == "cpu":
+                worker.start()
 
     def close(self) -> None:
         """The pool can be used again, and then starts anew."""

@@ -74,27 +74,39 @@ class Runner:
         return convictions
 
     def _confirmed(self, job: Job, attempt: Attempt) -> Verdict:
-        kind = None if attempt.fatal else history.kind_to_confirm(attempt.verdict)
-        if not (attempt.fatal or kind):
-            return attempt.verdict
-        kind = job.entry.op, job.sides, kind
-        self._failures[kind] += 1
-        if not (attempt.fatal or self._spoilers or self._failures[kind] in _CONFIRMED):
+        """The attempt's verdict, unless that depends on what its workers had run before."""
+        is_due = attempt.fatal is not None or self._is_due(job, attempt.verdict)
+        if not (is_due or (self._spoilers and history.kind_to_confirm(attempt.verdict))):
             return attempt.verdict
         earlier = attempt.earlier_jobs()
+        # The case may have been sent ahead, to a worker that has since been found spoilt and replaced.
         spoiler = next((each for each in earlier if id(each) in self._spoilers), None)
-        if not (attempt.fatal or spoiler or (earlier and self._failures[kind] in _CONFIRMED)):
+        if not (attempt.fatal or spoiler or (is_due and earlier)):
             return attempt.verdict
         try:
-            alone = attempt.verdict if attempt.fatal else self._fresh.make(job).ending
-            if not attempt.fatal and (alone.outcome.fails or alone.outcome is attempt.verdict.outcome):
+            alone = attempt.verdict if attempt.fatal else self._if_other_alone(job, attempt.verdict)
+            if alone is None:
                 return attempt.verdict
-            del self._failures[kind]
-            if spoiler:  # The case was sent ahead, before the worker was replaced.
+            self._failures.clear()
+            if spoiler:
                 return replace(alone, notes=(*alone.notes, RanInFreshWorker(spoiler.entry.id)))
             return self._traced_back(job, attempt, alone, earlier)
         finally:
             self._fresh_pool.restart()
+
+    def _is_due(self, job: Job, verdict: Verdict) -> bool:
+        if (kind := history.kind_to_confirm(verdict)) is None:
+            return False
+        self._failures[job.entry.op, job.sides, kind] += 1
+        return self._failures[job.entry.op, job.sides, kind] in _CONFIRMED
+
+    def _if_other_alone(self, job: Job, verdict: Verdict) -> Verdict | None:
+        """The job's verdict in fresh workers, or None if it fails there too."""
+        if self._fresh.fails_alike(job, verdict):
+            return None
+        self._fresh_pool.restart()
+        alone = self._fresh.make(job).ending
+        return None if alone.outcome.fails or alone.outcome is verdict.outcome else alone
 
     def _traced_back(self, job: Job, attempt: Attempt, alone: Verdict, earlier: list[Job]) -> Verdict:
         """The verdict of a job that failed after the `earlier` ones, and has another `alone`."""
@@ -122,7 +134,7 @@ class Runner:
     def _result(self, job: Job, queued: Queued, verdict: Verdict) -> Result:
         run, entry, case = queued.run, job.entry, queued.case
         dtypes = tuple(dict.fromkeys(spec.dtype.name for spec in case.tensors)) if case else ()
-        variant = variant_of(case) if case else ""
+        variant = variant_of(case, queued.text) if case else ""
         versions = (
             {side: each.info["version"] for side, each in run.workers.items() if each.info} if run else {}
         )

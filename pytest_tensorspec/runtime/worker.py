@@ -75,38 +75,48 @@ class Worker:
         self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(arenas)]
         self.info: dict[str, Any] = {}
         self._channel: Channel | None = None
+        self._starting: Channel | None = None
+        """To a process that has not yet said that it is ready."""
         self._pending: deque[Request] = deque()
         self._unsent: list[Request] = []
         self._defined: set[str] = set()
         self._answered: list[Turn] = []
+
+    def start(self) -> None:
+        """Have a process forked, without waiting for it."""
+        if self._channel or self._starting:
+            return
+        ours, theirs = socket.socketpair()
+        ours.settimeout(STARTUP_SECONDS)
+        with contextlib.suppress(OSError):  # Room for all requests in flight; macOS gives only 8 KB.
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+        with theirs, contextlib.ExitStack() as unless_forked:
+            unless_forked.callback(ours.close)
+            with contextlib.suppress(OSError):  # The supervisor was killed, which `connect` then sees.
+                self.supervisor.fork(
+                    self._slot, [theirs.fileno(), *(each.descriptor for each in self.arenas)]
+                )
+            unless_forked.pop_all()
+        self._starting = Channel(ours)
 
     def connect(self) -> Channel:
         """Raises StartupError where the target cannot run at all."""
         attempts = 0
         while self._channel is None:
             attempts += 1
-            ours, theirs = socket.socketpair()
-            ours.settimeout(STARTUP_SECONDS)
-            with contextlib.suppress(OSError):  # Room for all requests in flight; macOS gives only 8 KB.
-                ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
-            self._channel = channel = Channel(ours)
+            self.start()
+            channel = self._starting
+            assert channel is not None
             try:
-                with theirs:
-                    descriptors = [theirs.fileno(), *(arena.descriptor for arena in self.arenas)]
-                    self.supervisor.fork(self._slot, descriptors)
                 info = channel.receive()
                 if not (self.info or self._slot) and self.supervisor.target.has_our_backend:
                     self._rehearse(channel, info)
-                self.info = info
-                ours.settimeout(self.timeout)
             except (EOFError, OSError):
                 status, output = self._end()
                 if -status not in _FROM_OUTSIDE or attempts == _TRIES:
                     raise self.supervisor.cannot_start(output[-2000:] or f"it {_ending(status)}") from None
-            except BaseException:
-                self._channel = None
-                channel.close()
-                raise
+            else:
+                self.info, self._channel, self._starting = info, channel, None
         return self._channel
 
     def _rehearse(self, channel: Channel, info: dict[str, Any]) -> None:
@@ -144,17 +154,17 @@ class Worker:
         """The next request goes to a fresh process. Those that are pending are answered first."""
         while self._pending:
             self._receive()
-        self._end()
+        if self._channel:
+            self._end()
 
     @property
     def is_running(self) -> bool:
         return self._channel is not None
 
-    def has_answered(self, request: Request) -> bool:
-        """Take in what has come, without waiting for more."""
-        while request.reply is None and self._channel and self._channel.is_readable():
+    def take_in(self) -> None:
+        """The replies that have come, without waiting for more."""
+        while self._pending and self._channel and self._channel.is_readable():
             self._receive()
-        return request.reply is not None
 
     def wait(self, request: Request) -> Reply:
         while request.reply is None:
@@ -209,16 +219,19 @@ class Worker:
 
     def _end(self) -> tuple[int, str]:
         ending = self.supervisor.end_worker(self._slot)
-        if self._channel:
-            self._channel.close()
-        self._channel, self._answered, self._unsent = None, [], list(self._pending)
+        self._disconnect()
+        self._answered, self._unsent = [], list(self._pending)
         self._defined.clear()
         return ending
 
+    def _disconnect(self) -> None:
+        if channel := self._channel or self._starting:
+            channel.close()
+        self._channel = self._starting = None
+
     def close(self) -> None:
         """The process ends with its supervisor."""
-        if self._channel:
-            self._channel.close()
+        self._disconnect()
         for arena in self.arenas:
             arena.close()
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from framework_workers.datagen.storage import storage_of
-from framework_workers.execute.metrics import Stored
+from framework_workers.execute.metrics import Metrics, Stored
 from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply
+from framework_workers.execute.weighing import Budget, Weighed
 from framework_workers.process.messages import frame
 from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.model import Case
@@ -32,6 +33,10 @@ _RUNS = {
 """About how often a probe runs the op. Its timeout is that many times the case's."""
 
 
+class Unanswered(Exception):
+    """A reply that the judge needs has not come yet, and it is not to wait."""
+
+
 class SideDeath(NamedTuple):
     side: Side
     death: Death
@@ -44,13 +49,15 @@ class WorkerRun(HostMeasurements):
 
     1. `start` sends the case to the workers, often while earlier cases are still being judged.
     2. `start_reference` sends it to a reference that was held back, once the target has answered.
-    3. The judge asks for replies and measurements. Each reply is kept, and its tensors stay in the arena.
+    3. The judge asks for replies and measurements. Each reply is kept, and its tensors stay in the arena. Ahead
+       of the case's turn `may_wait` is false, and the judge starts over whenever the case `is_answered` again.
     4. `release` lets go of the results. A run that is never judged must `wait_until_idle` instead.
     """
 
     copy_up_to = 0
     """Results on a GPU of at most this many elements come straight to the host."""
     route: RouteTaken | None = None
+    may_wait = True
 
     def __init__(
         self,
@@ -68,6 +75,8 @@ class WorkerRun(HostMeasurements):
         self._requests: dict[tuple[Any, ...], Request] = {}
         """By the side, the probe and the probe's options."""
         self._owners: dict[int, Side] = {}
+        self._measured: dict[tuple[Any, ...], Any] = {}
+        """Kept for when the judge starts over."""
         for worker in workers.values():
             worker.arenas[arena].clear()
 
@@ -77,23 +86,24 @@ class WorkerRun(HostMeasurements):
             if side in self.sides:
                 self._requests[side, Probe.PLAIN] = self._submit(side, message)
 
-    def start_reference(self, *, wait_for_target: bool) -> None:
+    def start_reference(self) -> None:
         """The reference is dropped from `sides` where the target's answer leaves nothing to compare."""
         if REFERENCE not in self.sides or (REFERENCE, Probe.PLAIN) in self._requests:
             return
         request = self._requests[TARGET, Probe.PLAIN]
-        if not (wait_for_target or self.workers[TARGET].has_answered(request)):
-            return
         if needs_a_reference(self.reply(TARGET)):
             self._requests[REFERENCE, Probe.PLAIN] = self._submit(REFERENCE, request.message)
         else:
             self.sides.remove(REFERENCE)
 
     def wait_until_idle(self) -> None:
-        for side in COMPARED:
-            request = self._requests.get((side, Probe.PLAIN))
-            if request and request.reply is None:
-                self.reply(side)
+        for (side, *_), request in self._requests.items():
+            arena = self.workers[side].arenas[self.arena]
+            arena.end = max(arena.end, self.workers[side].wait(request).end)
+
+    @property
+    def is_answered(self) -> bool:
+        return all(request.reply for request in self._requests.values())
 
     def release(self) -> None:
         """In an arena, the next case simply overwrites the results."""
@@ -111,7 +121,10 @@ class WorkerRun(HostMeasurements):
         self.ask_ahead(side, probe, **options)
         worker = self.workers[side]
         arena = worker.arenas[self.arena]
-        reply = worker.wait(self._requests[side, probe, *options.values()])
+        request = self._requests[side, probe, *options.values()]
+        if not (request.reply or self.may_wait):
+            raise Unanswered
+        reply = worker.wait(request)
         arena.end = max(arena.end, reply.end)
         for output in reply.outputs:
             self._owners[id(output)] = side
@@ -139,6 +152,16 @@ class WorkerRun(HostMeasurements):
         """What had run before in the processes that answered for the compared sides."""
         requests = self._requests.items()
         return [request.history for (side, *_), request in requests if request.history and side in COMPARED]
+
+    def measure(self, a: Output, b: Output, rtol: float) -> Metrics:
+        if (key := (id(a), id(b), rtol)) not in self._measured:
+            self._measured[key] = super().measure(a, b, rtol)
+        return self._measured[key]
+
+    def weigh(self, a: Output, b: Output, budget: Budget, scale: Output | None = None) -> Weighed:
+        if (key := (id(a), id(b), budget, id(scale))) not in self._measured:
+            self._measured[key] = super().weigh(a, b, budget, scale)
+        return self._measured[key]
 
     def owner(self, output: Output) -> Worker:
         return self.workers[self._owners[id(output)]]

@@ -5,7 +5,18 @@ import subprocess
 import sys
 import time
 
-PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+PYTEST = (
+    sys.executable,
+    "-m",
+    "pytest",
+    "-q",
+    "-p",
+    "no:cacheprovider",
+    "-p",
+    "no:timeout",
+    "-p",
+    "no:rerunfailures",
+)
 TENSORSPEC = (sys.executable, "-m", "pytest_tensorspec.cli")
 _REPORT_PEAK = (
     "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"

@@ -50,9 +50,6 @@ framework = "torch"
 backend = "tensorspec_numpy:NumpyBackend"
 python = {json.dumps(sys.executable)}
 env = {{ IS_UNDER_TEST = "1" }}
-
-[tool.tensorspec.targets.spoilt]
-framework = "torch"
 """ + "".join(
     f"""
 [tool.tensorspec.targets.planted_{fault}]
