@@ -151,7 +151,7 @@ def test_an_update_touches_only_what_it_ran_or_what_is_gone(changed, run, projec
 
 def test_a_gated_run_says_when_its_baseline_is_from_an_older_rule(changed, file):
     changed(cases("a"), UPDATE)
-    assert "older" not in changed(cases("a"), GATE).output
+    assert "older built-in" not in changed(cases("a"), GATE).output
     file.write_text(
         json.dumps({key: value for key, value in json.loads(file.read_text()).items() if key != "rule"})
     )

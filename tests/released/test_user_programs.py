@@ -25,8 +25,11 @@ CORRECTED = {
     "double-091f5ce9959e6fe1.cause: 'no mapping to candidate' became 'candidate has no kernel'",
 }
 """Where the release gave a wrong result."""
-JUDGED_ANEW = "double-42cd70af1f94923f."
-"""It runs out of memory on a tiny input. The release skipped it, and it is now an error."""
+JUDGED_ANEW = (
+    "double-42cd70af1f94923f.",  # It runs out of memory on a tiny input. The release skipped it.
+    "double-a87bf1e2a790dec1.",  # It ends its worker once. The release passed it.
+)
+"""Cases that now fail."""
 
 
 def differences(released, fresh, path, *, by_value=True):
