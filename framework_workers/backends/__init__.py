@@ -8,8 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from framework_workers.datagen.storage import encode
 from framework_workers.spec import Device, DType, TensorspecError
 from framework_workers.spec.errors import unknown
+from framework_workers.spec.layout import Layout
 
 Pullback = Callable[[dict[str, Any]], Sequence[Any]]
 """From the cotangents of some outputs, by name, to the gradient of each wanted input, or None for it."""
@@ -38,11 +40,17 @@ class Backend(Protocol):
     """False where no op can change its inputs, so that they need not be checked."""
     adapters: str = "framework_workers.backends.adapters"
     """The package in which adapters are looked for before the user's folders."""
+    eager_part: str = ""
+    """In compiled mode: why a part of the last call ran eagerly, if one did."""
     namespace: Any = None
     """The array functions that formulas are written in: the framework's own, under numpy's names."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        """Take up the target's `device`, `mode`, `amp` and `threads`. Raise where the device is missing."""
+        """Take up the target's `device`, `mode`, `amp` and `threads`. Raise where the device is missing.
+
+        Call `settings["compiling"](True)` when compiling begins, and with False when it ends. The case's timeout
+        does not run meanwhile.
+        """
 
     @staticmethod
     def preload() -> None:
@@ -57,6 +65,18 @@ class Backend(Protocol):
     ) -> Any:
         """A tensor on the target's device, which shares no memory with `stored`."""
         ...
+
+    def scalar(self, number: complex, dtype: DType) -> Any:
+        """A tensor of no dimensions. It is made while the op runs, so a compiler must be able to trace that."""
+        return self.tensor(encode(np.array(number), dtype), dtype)
+
+    def strided(self, memory: Any, margin: int, layout: Layout, *, need_grad: bool) -> Any:
+        """A new leaf over a flat tensor's memory, which begins after `margin` elements. None without strides."""
+        return None
+
+    def shares_memory(self, first: Any, second: Any) -> bool | None:
+        """Whether two tensors are views of one allocation. None where that cannot be told, or means nothing."""
+        return None
 
     def to_host(self, tensor: Any) -> np.ndarray: ...
 

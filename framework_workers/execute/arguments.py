@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from framework_workers.backends import Backend
-from framework_workers.datagen.storage import encode
 from framework_workers.execute.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
 from framework_workers.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, widened
@@ -33,12 +30,17 @@ def _joined(first: DType, second: DType) -> DType:
     return FLOAT32 if low.itemsize == high.itemsize else high
 
 
-def common_dtype(operands: Iterable[Any]) -> DType | None:
-    """Paddle's result type. Tensors with dimensions decide; 0-d ones, then numbers, can only raise the kind."""
+def common_dtype(operands: Iterable[Any], backend: Backend | None = None) -> DType | None:
+    """Paddle's result type. Tensors with dimensions decide; 0-d ones, then numbers, can only raise the kind.
+
+    With a `backend`, the operands may be its tensors.
+    """
     tiers: list[DType | None] = [None, None, None]
     for operand in operands:
         if type(operand) is Input:
             tier, dtype = int(not operand.spec.shape), operand.dtype
+        elif backend is not None and backend.is_tensor(operand):
+            tier, dtype = int(not len(operand.shape)), backend.dtype_of(operand)
         elif type(operand) in SCALAR_DTYPES:
             tier, dtype = 2, SCALAR_DTYPES[type(operand)]
         else:
@@ -83,12 +85,15 @@ class Preparer:
         return self.backend.place(leaf) if type(leaf) is Device else leaf
 
     def tensors(self, values: dict[str, Any], tensors: dict[Input, Any]) -> dict[str, Any]:
-        """Put the framework's tensors in the place of the inputs. This is part of what is differentiated."""
+        """Put the framework's tensors in the place of the inputs. This is part of what is differentiated.
+
+        In a program's step they are there already.
+        """
         parameters = self.signature.parameters
         common = None
         if not self.native:
             operands = [value for name, value in values.items() if "operand" in parameters[name].roles]
-            common = common_dtype(leaves(operands)) if operands else None
+            common = common_dtype(leaves(operands), self.backend) if operands else None
         return {
             name: map_leaves(
                 lambda leaf, p=parameters[name]: self._tensor(leaf, p.roles, common, tensors), value
@@ -99,20 +104,26 @@ class Preparer:
     def _tensor(
         self, leaf: Any, roles: tuple[str, ...], common: DType | None, tensors: dict[Input, Any]
     ) -> Any:
-        is_input = type(leaf) is Input
-        if self.native or not roles:
-            if is_input and (layouts := [role for role in roles if role in SPARSE_LAYOUTS]):
-                return self.backend.sparse(tensors[leaf], layouts[0])
-            return tensors[leaf] if is_input else leaf
-        if not is_input and not ("tensor" in roles and type(leaf) in SCALAR_DTYPES):
+        backend, value = self.backend, tensors[leaf] if type(leaf) is Input else leaf
+        if not roles:
+            return value
+        is_tensor = type(leaf) is Input or backend.is_tensor(leaf)
+        if self.native:
+            layouts = [role for role in roles if role in SPARSE_LAYOUTS]
+            return backend.sparse(value, layouts[0]) if is_tensor and layouts else value
+        if not is_tensor and not ("tensor" in roles and type(leaf) in SCALAR_DTYPES):
             return leaf
-        dtype = leaf.dtype if is_input else SCALAR_DTYPES[type(leaf)]
-        if "operand" in roles and common is not None:
-            dtype = common
+        if is_tensor and ("static" in roles or "sizes" in roles):
+            return value.tolist()
+        if type(leaf) is Input:
+            given = leaf.dtype
+        else:
+            given = backend.dtype_of(leaf) if is_tensor else SCALAR_DTYPES[type(leaf)]
+        dtype = common if "operand" in roles and common is not None else given
         if "float" in roles and not dtype.inexact:
             dtype = self.precision or FLOAT32
         if "index" in roles and dtype.kind == "int":
             dtype = INT64
-        if not is_input:
-            return self.backend.tensor(encode(np.array(leaf), dtype), dtype)
-        return tensors[leaf] if dtype is leaf.dtype else self.backend.cast(tensors[leaf], dtype)
+        if not is_tensor:
+            return backend.scalar(leaf, dtype)
+        return value if dtype is given else backend.cast(value, dtype)

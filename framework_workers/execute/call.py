@@ -13,11 +13,13 @@ import numpy as np
 
 from framework_workers.backends import Pullback, Refused
 from framework_workers.datagen import cotangent, digest
+from framework_workers.datagen.layouts import MARGIN, as_laid_out, laid_out
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.execute.arguments import Preparer
-from framework_workers.execute.effects import changed_inputs, may_change
+from framework_workers.execute.effects import changed_inputs, mark_aliases, may_change, overrun_inputs
 from framework_workers.execute.inputs import Input, materialise, name_inputs
 from framework_workers.execute.mappings import Callee
+from framework_workers.execute.programs import program_function
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
 from framework_workers.execute.results import Results, Value, flatten
 from framework_workers.spec import DType, Unsupported
@@ -68,6 +70,9 @@ class Call:
         self.largest_on_host = math.inf
         """Results of more elements are to stay on the GPU."""
         self._watches_inputs = self.backend.has_mutable_tensors
+        self.watches_aliases = False
+        self._memories: dict[Input, Any] = {}
+        """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
         self._prepared: Prepared | None = None
 
     def widen(self, precision: DType = FLOAT64) -> None:
@@ -113,16 +118,25 @@ class Call:
             afterwards |= {each: produced[name] for name, each in written.items() if name in produced}
             changed = changed_inputs(self.backend, afterwards, may_change(mutates, self.given))
             results.values |= changed
+            results.overrun = overrun_inputs(self.backend, self._memories)
+            if self.watches_aliases and view is None:
+                mark_aliases(self.backend, outputs, afterwards)
             self._watches_inputs = bool(changed)  # A probe's later runs need not look again.
         return results
 
     def leaves(self, sources: list[Input], wanted: list[Input]) -> list[Any]:
-        return [
-            self.backend.tensor(
-                each.stored, each.dtype, need_grad=each in wanted, contiguous=each.spec.is_contiguous
-            )
-            for each in sources
-        ]
+        self._memories = {}
+        return [self._leaf(each, need_grad=each in wanted) for each in sources]
+
+    def _leaf(self, source: Input, *, need_grad: bool) -> Any:
+        backend, layout, stored = self.backend, source.layout, source.stored
+        if layout and stored.size:
+            memory = backend.tensor(laid_out(stored, source.dtype, layout), source.dtype)
+            if (tensor := backend.strided(memory, MARGIN, layout, need_grad=need_grad)) is not None:
+                self._memories[source] = memory
+                return tensor
+            stored = as_laid_out(stored, source.dtype, layout)  # A probe may have moved the values apart.
+        return backend.tensor(stored, source.dtype, need_grad=need_grad, contiguous=source.spec.is_contiguous)
 
     def prepare(self) -> Prepared:
         if self._prepared is None:
@@ -131,15 +145,23 @@ class Call:
 
     def _prepare(self) -> Prepared:
         callee, backend, operation = self.callee, self.backend, self.callee.operation
-        native = callee.function if callee.is_native else None
+        if operation.program:
+            native = program_function(operation, backend, self.precision)
+        else:
+            native = callee.function if callee.is_native else None
         if native is None:
             callee.check(self.given)
         preparer = Preparer(backend, self.signature, native=callee.is_native, precision=self.precision)
         settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
         sources = [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
+        if operation.program:
+            order = {name: at for at, name in enumerate(operation.program.slots_by_first_use)}
+            sources.sort(key=lambda each: order.get(each.name, len(order)))
         written = {f"input.{each.name}": each for each in sources if each.parameter in operation.mutates}
         # A framework's op that updates a parameter, as embedding does its table, takes care of that itself.
-        copied = [] if native and not operation.returns_mutated else list(written.values())
+        copied = (
+            [] if native and not (operation.returns_mutated or operation.program) else list(written.values())
+        )
         constants: dict[str, Value] = {}
 
         def function(*tensors: Any) -> dict[str, Any]:

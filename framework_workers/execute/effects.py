@@ -1,10 +1,11 @@
-"""Sees which of its inputs a call has changed."""
+"""Sees what a call has done to its inputs and their memory."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from framework_workers.backends import Backend
+from framework_workers.datagen.layouts import is_intact
 from framework_workers.execute.inputs import Input
 from framework_workers.execute.metrics import same_bits
 from framework_workers.execute.replies import TensorKind
@@ -26,3 +27,19 @@ def may_change(mutates: tuple[str, ...], given: dict[str, Any]) -> set[str]:
     """The catalog's list, and what every framework means by `out=` and `inplace=True`."""
     in_place = list(given)[:1] if given.get("inplace") is True else []
     return {*mutates, "out", *in_place}
+
+
+def overrun_inputs(backend: Backend, memories: dict[Input, Any]) -> tuple[str, ...]:
+    """The inputs between or around whose elements the call has written."""
+    return tuple(
+        f"input.{each.name}"
+        for each, memory in memories.items()
+        if each.layout and not is_intact(backend.to_host(memory), each.dtype, each.layout)
+    )
+
+
+def mark_aliases(backend: Backend, outputs: dict[str, Value], inputs: dict[Input, Any]) -> None:
+    for value in outputs.values():
+        found = {each.name: backend.shares_memory(value.data, tensor) for each, tensor in inputs.items()}
+        if None not in found.values() and 0 not in value.shape:
+            value.aliases = tuple(name for name, is_shared in found.items() if is_shared)

@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen import generate
+from framework_workers.datagen.layouts import as_laid_out
 from framework_workers.datagen.storage import decode, storage_of
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import widened
+from framework_workers.spec.layout import Layout
 from framework_workers.spec.nests import map_specs
 
 
 @dataclass(eq=False, slots=True)
 class Input:
-    """One tensor of a call. A probe may change its dtype and data."""
+    """One tensor of a call. A probe may change its dtype, data and layout."""
 
     spec: TensorSpec
     dtype: DType
     stored: np.ndarray
+    layout: Layout | None = None
     name: str = ""
     parameter: str = ""
 
@@ -43,7 +46,9 @@ def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[
     inputs: list[Input] = []
 
     def make(spec: TensorSpec) -> Input:
-        inputs.append(Input(spec, spec.dtype, generate(spec, f"{key}/{len(inputs)}")))
+        layout = spec.layout
+        stored = as_laid_out(generate(spec, f"{key}/{len(inputs)}"), spec.dtype, layout)
+        inputs.append(Input(spec, spec.dtype, stored, layout))
         return inputs[-1]
 
     args = map_specs(make, args)

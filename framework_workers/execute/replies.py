@@ -77,6 +77,8 @@ class Output:
     key: int = -1
     """The worker's name for a result that it holds on the device."""
     exportable: bool = False
+    aliases: tuple[str, ...] | None = None
+    """The inputs whose memory it shares. None where that was not looked at."""
 
     @property
     def is_gradient(self) -> bool:
@@ -231,3 +233,7 @@ class Reply:
     end: int = 0
     """The arena's first free byte."""
     must_restart: bool = False
+    overrun: tuple[str, ...] = ()
+    """The inputs between or around whose elements the call has written."""
+    eager_part: str = ""
+    """In compiled mode: why a part of the call ran eagerly."""

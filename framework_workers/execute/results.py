@@ -31,6 +31,7 @@ class Value:
     compare: Compare = Compare.VALUE
     kind: TensorKind = TensorKind.OUTPUT
     undeclared: bool = False
+    aliases: tuple[str, ...] | None = None
 
     @classmethod
     def of_tensor(cls, tensor: Any, backend: Backend) -> Value:
@@ -62,6 +63,7 @@ class Results:
     input_digest: int | None = None
     cotangent_digest: int | None = None
     figures: Figures | None = None
+    overrun: tuple[str, ...] = ()
 
 
 def flatten(name: str, result: Any, backend: Backend, into: dict[str, Any]) -> None:

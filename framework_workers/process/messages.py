@@ -15,6 +15,7 @@ from framework_workers.execute.weighing import Budget
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
 from framework_workers.spec.labels import Label
 from framework_workers.spec.operation import Cancellation, Mapping, Operation, Traits
+from framework_workers.spec.program import Apply, Name, Program, Slot, Step
 from framework_workers.spec.signature import Parameter
 from framework_workers.spec.tensors import NO_STATS
 
@@ -22,13 +23,18 @@ _LENGTH = struct.Struct("<I")
 _RECORDS = {
     cls.__name__: cls
     for cls in (
+        Apply,
         Budget,
         Cancellation,
         Location,
         Mapping,
         Metrics,
+        Name,
         Operation,
         Parameter,
+        Program,
+        Slot,
+        Step,
         Traits,
         *vars(replies).values(),
     )
@@ -54,6 +60,8 @@ def to_wire(value: Any) -> Any:
     if kind is TensorSpec:
         stats = {} if value.constraints is NO_STATS[value.dtype.kind] else value.constraints.given()
         state = (to_wire(value.elements), value.need_grad, value.is_contiguous)
+        if value.strides is not None or value.offset:
+            state += (to_wire(value.strides), value.offset)
         return ["TensorSpec", value.dtype.name, to_wire(value.shape), stats, *state]
     if kind is DType:
         return ["DType", value.name]

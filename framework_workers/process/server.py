@@ -46,7 +46,7 @@ class Server:
         driver = _driver(settings)
         if driver:
             settings = settings | {"device": Device.cuda(driver.ordinal)}
-        self.backend: Any = load_backend(settings)(settings)
+        self.backend: Any = load_backend(settings)(settings | {"compiling": self._tell_compiling})
         self.on_device = (
             DeviceResults(self.backend, driver) if driver and hasattr(self.backend, "pointer") else None
         )
@@ -74,6 +74,9 @@ class Server:
             if reply.failure and reply.failure.kind is FailureKind.MEMORY and not reply.must_restart:
                 reply = replace(reply, failure=replace(reply.failure, had_room=self._has_room()))
             self.channel.send(reply)
+
+    def _tell_compiling(self, has_begun: bool) -> None:
+        self.channel.send(has_begun)
 
     def _has_room(self) -> bool:
         try:
@@ -120,6 +123,7 @@ class Server:
         probe: Probe,
         options: dict[str, Any],
         copy_up_to: int,
+        aliases: bool,
     ) -> Reply:
         """A result on the GPU stays there, unless it has at most `copy_up_to` elements."""
         op, args, kwargs, key = call
@@ -127,6 +131,8 @@ class Server:
             prepared = Call(self.callees[op], args, kwargs, key)
         if self.on_device and self.backend.supports_gpu_compare:
             prepared.largest_on_host = copy_up_to
+        prepared.watches_aliases = aliases and probe is Probe.PLAIN
+        self.backend.eager_part = ""
         results = PROBES[probe](prepared, **options)
         if results.failure and not self._is_healthy():
             return Reply(failure=results.failure)  # The outputs can no longer be read.
@@ -135,9 +141,16 @@ class Server:
         outputs = tuple(
             self._published(name, value, space, copy_up_to) for name, value in results.values.items()
         )
-        digests = results.input_digest, results.cotangent_digest
         return Reply(
-            outputs, results.failure, *digests, results.figures, self.backend.has_mutable_tensors, space.end
+            outputs,
+            results.failure,
+            results.input_digest,
+            results.cotangent_digest,
+            results.figures,
+            watched_inputs=self.backend.has_mutable_tensors,
+            end=space.end,
+            overrun=results.overrun,
+            eager_part=self.backend.eager_part,
         )
 
     def _published(self, name: str, value: Value, arena: Arena, copy_up_to: int) -> Output:
@@ -155,8 +168,8 @@ class Server:
         count = math.prod(value.shape)
         stays = self.on_device and count > copy_up_to and self.backend.is_tensor(value.data)
         if stays and (held := self._device.hold(value.data, count * value.dtype.itemsize)):
-            return Output(*described, -1, *held)
-        return Output(*described, arena.write(value.stored(self.backend)))
+            return Output(*described, -1, *held, aliases=value.aliases)
+        return Output(*described, arena.write(value.stored(self.backend)), aliases=value.aliases)
 
     @property
     def _device(self) -> DeviceResults:

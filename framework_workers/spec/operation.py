@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from framework_workers.spec.labels import Label
+from framework_workers.spec.program import Program
 from framework_workers.spec.signature import Parameter
 
 
@@ -80,3 +81,6 @@ class Operation:
     view_options: dict[str, Any] = field(default_factory=dict)
     constant_outputs: tuple[str, ...] = ()
     traits: Traits = field(default_factory=Traits)
+    program: Program | None = None
+    called: dict[str, Operation] = field(default_factory=dict)
+    """The ops that the program calls, by name."""

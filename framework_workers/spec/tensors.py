@@ -9,12 +9,14 @@ from typing import Any
 
 from framework_workers.spec.dtypes import DTYPES, DType
 from framework_workers.spec.errors import SpecError, unknown
+from framework_workers.spec.layout import Layout, row_major
 from framework_workers.spec.stats import STATS_BY_KIND, Stats
 
 MAX_RANK = 32
 MAX_DIMENSION = 2**63 - 1
 Element = bool | int | float | complex
 
+_STATES = ("need_grad", "is_contiguous", "strides", "offset")
 NO_STATS = {kind: cls() for kind, cls in STATS_BY_KIND.items()}
 
 
@@ -29,6 +31,10 @@ class TensorSpec:
     """Every element in row-major order, or one that fills the tensor."""
     need_grad: bool = False
     is_contiguous: bool = True
+    """False asks for every second element of the last axis. Other layouts have `strides` or an `offset`."""
+    strides: tuple[int, ...] | None = None
+    offset: int = 0
+    """These two count elements."""
 
     @classmethod
     def of(cls, dtype: DType, shape: Sequence[int]) -> TensorSpec:
@@ -53,24 +59,38 @@ class TensorSpec:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def layout(self) -> Layout | None:
+        """None for a tensor that has its memory to itself, in row-major order."""
+        if self.is_contiguous and self.strides is None and not self.offset:
+            return None
+        strides = self.strides or row_major(self.shape, 1 if self.is_contiguous else 2)
+        return Layout(self.shape, strides, self.offset)
+
     def with_stats(self, /, **stats: Any) -> TensorSpec:
         constraints = self.constraints.updated(self.dtype, stats)
         if self.elements is not None and constraints.given():
             raise SpecError("a tensor takes either stats or values, not both")
         constraints.check(self.dtype, self.shape)
-        return TensorSpec(
-            self.dtype, self.shape, constraints, self.elements, self.need_grad, self.is_contiguous
-        )
+        state = self.need_grad, self.is_contiguous, self.strides, self.offset
+        return TensorSpec(self.dtype, self.shape, constraints, self.elements, *state)
 
     def with_state(self, /, **state: Any) -> TensorSpec:
         for name, value in state.items():
-            if name not in ("need_grad", "is_contiguous"):
-                raise SpecError(unknown("state", name, ["need_grad", "is_contiguous"]))
-            if not isinstance(value, bool):
+            if name not in _STATES:
+                raise SpecError(unknown("state", name, _STATES))
+            if name in ("need_grad", "is_contiguous") and not isinstance(value, bool):
                 raise SpecError(f"state {name} takes True or False, not {value!r}")
         if state.get("need_grad") and not self.dtype.inexact:
             raise SpecError(f"need_grad needs a float or complex tensor, not {self.dtype.name}")
-        return replace(self, **state)
+        if state.get("strides") is not None:
+            state["strides"] = _strides(state["strides"], self.shape)
+        if not _is_count(state.get("offset", 0)):
+            raise SpecError(f"offset takes a number of elements from 0, not {state['offset']!r}")
+        spec = replace(self, **state)
+        if spec.strides is not None and not spec.is_contiguous:
+            raise SpecError("a tensor takes either strides or is_contiguous=False, not both")
+        return spec
 
     def with_values(self, values: Element | Sequence[Any]) -> TensorSpec:
         if self.constraints.given():
@@ -86,6 +106,16 @@ class TensorSpec:
     stats = with_stats
     state = with_state
     values = with_values
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value <= MAX_DIMENSION
+
+
+def _strides(given: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    if not (isinstance(given, (tuple, list)) and len(given) == len(shape) and all(map(_is_count, given))):
+        raise SpecError(f"strides takes a number of elements from 0 for each axis of {shape}, not {given!r}")
+    return tuple(given)
 
 
 def _flattened(values: Any, shape: tuple[int, ...]) -> list[Any]:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pytest_tensorspec.cases.model import Case, CaseError
-from pytest_tensorspec.cases.parser import op_name, parse_case
+from pytest_tensorspec.cases.names import op_of
+from pytest_tensorspec.cases.parser import parse_case
 from pytest_tensorspec.cases.render import case_id, id_of_call
 
-UNREADABLE = "unreadable"
-"""Stands for the op of a line that does not start with a name."""
 _Item = TypeVar("_Item")
-_NAME = re.compile(r"\s*([A-Za-z_][\w.]{0,199})\s*\(", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +26,6 @@ class Entry:
     case: Case | None = None
     problem: tuple[str, int] | None = None
     """Why there is no case, and at which column."""
-
-
-def op_of(text: str) -> str:
-    """A line's op, without parsing the line."""
-    match = _NAME.match(text)
-    return op_name(match[1]) if match else UNREADABLE
 
 
 def read_entry(text: str, line: int | None = None) -> Entry:

@@ -1,4 +1,4 @@
-"""A case: one call, with specs where its tensors go."""
+"""A case: one call or a program, with specs where its tensors go."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from framework_workers.spec import TensorSpec, TensorspecError
 from framework_workers.spec.nests import map_specs, specs_in
+from framework_workers.spec.program import Program
 
 
 class CaseError(TensorspecError, ValueError):
@@ -35,6 +36,8 @@ class Case:
     """Read from a PaddleAPITest line, and still without its input domains."""
     imported: bool = False
     """All its stats, values and state came from the catalog, so its id leaves them out."""
+    program: Program | None = None
+    """Of a case with several steps. Its tensors are then the `kwargs`, and `op` only says where it is filed."""
 
     _tensors: list[TensorSpec] | None = field(default=None, init=False, repr=False, compare=False)
 

@@ -55,6 +55,7 @@ class Packer:
 
     def __init__(self, check: Callable[[Case], object]) -> None:
         self._check = check
+        self._version = 1
         self._database = sqlite3.connect("")  # A temporary file that has no name.
         self._database.executescript(
             """PRAGMA journal_mode = OFF;
@@ -79,6 +80,8 @@ class Packer:
         text = render_case(case)
         if len(text) > MAX_LINE:
             raise CaseError(f"the case's canonical text is longer than {MAX_LINE} characters")
+        if case.program or any(spec.strides is not None or spec.offset for spec in case.tensors):
+            self._version = store.VERSION
         template, numbers = templates.split(text)
         self._add(self._template_id(case.op, template, case.traced), numbers)
 
@@ -137,7 +140,7 @@ class Packer:
     def write(self, path: Path, header: Header, advance: Callable[[int], object] = lambda count: None) -> int:
         """Write the file, and return how many distinct cases it has."""
         with atomic_write(path) as file:
-            writer = _Writer(file)
+            writer = _Writer(file, self._version)
             for group in self._groups():
                 writer.add(group)
                 advance(len(group.rows))
@@ -150,7 +153,7 @@ class Packer:
 class _Writer:
     """Writes the preamble at once, a block whenever `add` has filled one, and the rest in `finish`."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, version: int) -> None:
         self.file, self.checksum, self.offset = file, hashlib.sha256(), 0
         self.compressor = zstandard.ZstdCompressor(level=19)
         self.blocks: list[store.Extent] = []
@@ -158,7 +161,7 @@ class _Writer:
         self.pending_groups: list[tuple[str, bool, int, bytes]] = []
         """Those of the block that is being filled: the template, `traced`, the count and the columns."""
         self.pending_cases = self.pending_bytes = 0
-        self._write(store.PREAMBLE.pack(store.MAGIC, store.VERSION))
+        self._write(store.PREAMBLE.pack(store.MAGIC, version))
 
     def _write(self, data: bytes) -> store.Extent:
         extent = store.Extent(self.offset, len(data))

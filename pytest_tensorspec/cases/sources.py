@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from pytest_tensorspec.cases.entries import UNREADABLE, Entry, op_of
+from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.cases.folders import is_paperwork, list_folder
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.model import CaseFileError
+from pytest_tensorspec.cases.names import UNREADABLE, op_of
 from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.store import MAGIC, PackedFile
 from pytest_tensorspec.cases.text_file import TextFile

@@ -21,10 +21,11 @@ from pytest_tensorspec.cases.columns import decode_rows
 from pytest_tensorspec.cases.entries import Entry, read_entry
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.cases.model import CaseFileError
-from pytest_tensorspec.cases.parser import op_name
+from pytest_tensorspec.cases.names import op_name, op_of
 
 MAGIC = b"\x89TSCASE\n"
-VERSION = 1
+VERSION = 2
+"""Version 2 adds programs and strides to the texts. A file without them is written as version 1."""
 PREAMBLE = struct.Struct("<8sI")
 INDEX_OFFSET = struct.Struct("<Q")
 CHECKSUM_SIZE = 32
@@ -164,7 +165,7 @@ class PackedFile:
                 size, holes = counts[group], texts[group].count(templates.HOLE)
                 if not 0 < size <= min(MAX_BLOCK_CASES, end - start) or size * holes > MAX_BLOCK_NUMBERS:
                     raise ValueError("a block's counts are beyond the limits or disagree with the index")
-                if not texts[group].startswith(f"{op}("):
+                if not texts[group].startswith(f"{op}(") and op_of(texts[group]) != op:
                     raise ValueError(f"the index lists another op's case under {op}")
                 if chosen := _picks_within(picks, start, size):
                     rows = decode_rows(columns[group], size, holes, [position - start for position in chosen])

@@ -32,7 +32,7 @@ def filler(template: str) -> Callable[..., str]:
 
 def identifier(op: str, template: str) -> Callable[[Sequence[int]], str] | None:
     """From a canonical template's numbers to the case's id, without parsing. None where that cannot be."""
-    if template.endswith(".imported()"):
+    if template.endswith(".imported()") or not template.startswith(f"{op}("):
         return None
     text = _format_string(template)
     arguments = _arguments_of(op, text)

@@ -13,9 +13,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_tensorspec.cases.entries import Entry, op_of, read_entry
+from pytest_tensorspec.cases.entries import Entry, read_entry
 from pytest_tensorspec.cases.header import Header, read_directive
 from pytest_tensorspec.cases.model import CaseFileError
+from pytest_tensorspec.cases.names import op_of
 from pytest_tensorspec.cases.parser import MAX_LINE, TOO_LONG
 
 MAX_SKIPPED = 64 << 20

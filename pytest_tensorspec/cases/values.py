@@ -13,6 +13,7 @@ from pytest_tensorspec.cases.tokens import Tokens, is_name, is_number
 
 MAX_NESTING = 32
 MAX_DIGITS = 40
+MAX_OP_LENGTH = 200
 
 _CONSTANTS = {
     "None": None,
@@ -39,10 +40,23 @@ class ValueParser(Tokens):
     saw_spec = False
     """Whether a tensor was written in our own syntax."""
 
+    @classmethod
+    def at_position_of(cls, other: Tokens) -> ValueParser:
+        parser = cls("")
+        parser.text, parser.items, parser.at = other.text, other.items, other.at
+        return parser
+
+    def atom(self) -> Any:
+        """A value that a sign after it does not make a complex number."""
+        token = self.peek()
+        return (
+            self._signed() if token in ("inf", "nan", "math") or is_number(token) else ValueParser.value(self)
+        )
+
     def value(self) -> Any:
         token = self.items[self.at]
         # A sign after `inf` or `nan` makes it the real part of a complex number.
-        if token in _CONSTANTS and self.items[self.at + 1] not in ("+", "-"):
+        if token in _CONSTANTS and (token not in ("inf", "nan") or self.items[self.at + 1] not in ("+", "-")):
             self.at += 1
             return _CONSTANTS[token]
         if form := _FORMS.get(token):
@@ -64,6 +78,14 @@ class ValueParser(Tokens):
         if is_name(token):
             raise self.error(unknown("name", token, [*_CONSTANTS, *filter(is_name, _FORMS)]))
         raise self.unexpected("a value")
+
+    def dotted_name(self) -> str:
+        start, parts = self.at, [self.name("an op's name")]
+        while self.accept("."):
+            parts.append(self.name("an op's name"))
+        if len(dotted := ".".join(parts)) > MAX_OP_LENGTH:
+            raise self.error(f"an op's name has at most {MAX_OP_LENGTH} characters", start)
+        return dotted
 
     def arguments(self) -> Arguments:
         """A bracketed list of positional arguments, then keyword ones."""
@@ -181,7 +203,10 @@ class ValueParser(Tokens):
 
     def _qualified_dtype(self) -> DType:
         self.expect(".")
-        return self._dtype(self.name("a dtype"), self.at - 1)
+        if self.accept("numpy"):
+            self.expect(".")
+        name = self.name("a dtype")
+        return self._dtype("bool" if name == "bool_" else name, self.at - 1)
 
     def _wrapped_dtype(self) -> DType:
         """`Dtype(int64)`, `VarType(float32)`, `type(numpy.float32)` or `type(bool)`."""
@@ -241,10 +266,12 @@ _FORMS: dict[str, Callable[[ValueParser], Any]] = {
     "Device": ValueParser._device,
     "slice": ValueParser._slice,
     "complex": ValueParser._complex,
-    "paddle": ValueParser._qualified_dtype,
+    **dict.fromkeys(("paddle", "torch", "jax", "jnp"), ValueParser._qualified_dtype),
     "list": ValueParser._named_list,
     "tuple": ValueParser._named_tuple,
     "Dtype": ValueParser._wrapped_dtype,
     "VarType": ValueParser._wrapped_dtype,
     "type": ValueParser._wrapped_dtype,
 }
+RESERVED = frozenset({*_CONSTANTS, *filter(is_name, _FORMS), "math", "F"})
+"""The names that a program cannot give to a step."""

@@ -15,6 +15,7 @@ from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import Op, build_op, paddle_call
 from pytest_tensorspec.catalog.exploring import exploring_for
 from pytest_tensorspec.catalog.families import family_files
+from pytest_tensorspec.catalog.programs import program_op
 from pytest_tensorspec.catalog.undefined import Undefined
 from pytest_tensorspec.config.tables import ConfigError
 
@@ -105,9 +106,12 @@ class Catalog:
             exploring_for(self._family_of_entry.get(entry)).choices(entry, built_in=bool(family)) | op.choices
         )
 
+    def op_of(self, case: Case) -> Op:
+        return program_op(case, self.op) if case.program else self.op(case.op)
+
     def check(self, case: Case) -> Op:
         """The case's op. Raises CaseError where there is none, or the arguments do not bind."""
-        op = self.op(case.op)
+        op = self.op_of(case)
         if op.signature is not None:
             try:
                 op.signature.bind(case.args, dict(case.kwargs))

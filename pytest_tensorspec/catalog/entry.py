@@ -87,6 +87,11 @@ class Op:
 
     _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
 
+    @property
+    def key(self) -> str:
+        """Under which a worker knows it."""
+        return self.name
+
     def mapping(self, target: str, framework: str) -> Mapping:
         for key in (target, framework, "*"):
             if key in self.mappings:

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.operation import MappingKind
-from pytest_tensorspec.cases.entries import UNREADABLE, op_of
 from pytest_tensorspec.cases.model import CaseError
+from pytest_tensorspec.cases.names import UNREADABLE, op_of
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.definitions import NOT_INHERITED, Definition
 from pytest_tensorspec.catalog.entry import Op

@@ -16,7 +16,7 @@ OUTSIDE_DOMAIN = "outside its domain"
 _Specs = Sequence[TensorSpec]
 _SHAPE_TESTS: dict[str, Callable[[_Specs, _Specs], bool]] = {
     "empty": lambda specs, written: not all(each.size for each in specs),
-    "not contiguous": lambda specs, written: not all(each.is_contiguous for each in specs),
+    "not contiguous": lambda specs, written: not all(each.layout is None for each in specs),
     "not square": lambda specs, written: any(len(set(each.shape[-2:])) > 1 for each in specs),
     "unequal shapes": lambda specs, written: len({each.shape for each in specs}) > 1,
     "another rank": lambda specs, written: [each.ndim for each in specs] != [each.ndim for each in written],

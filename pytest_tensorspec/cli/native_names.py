@@ -8,6 +8,7 @@ from framework_workers.execute.replies import FailureKind
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.targets import Target
@@ -26,6 +27,8 @@ class NativeNames:
 
     def verify(self, op: Op, targets: Sequence[Target]) -> bool:
         """Raises CaseError for a name that is refused. False if a framework could not be asked."""
+        if isinstance(op, ProgramOp):
+            return all([self.verify(each, targets) for each in op.called.values()])  # noqa: C419
         framework = op.name.partition(".")[0]
         if op.signature is not None or framework not in ("torch", "jax"):
             return True

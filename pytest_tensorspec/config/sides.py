@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -39,6 +40,26 @@ class Sides:
     @cached_property
     def names(self) -> dict[Side, str]:
         return {side: target.name for side, target in self.by_side.items()}
+
+    def distinct_names(self, versions: Mapping[Side, str]) -> dict[Side, str]:
+        """Where the target and the reference have one name, what sets them apart is added to it."""
+        target, reference = self.target, self.reference
+        if reference is None or target.name != reference.name:
+            return self.names
+        labels = [each.label for each in (target, reference)]
+        if target.mode != reference.mode:
+            labels = [each.label + ",mode=eager" * (each.mode == "eager") for each in (target, reference)]
+        ways = (
+            labels,
+            [
+                f"{label} {versions.get(side, '')}".strip()
+                for side, label in zip(COMPARED, labels, strict=True)
+            ],
+            [target.spec, reference.spec],
+            [f"{label} ({side})" for side, label in zip(COMPARED, labels, strict=True)],
+        )
+        names = dict(zip(COMPARED, next(way for way in ways if way[0] != way[1]), strict=True))
+        return self.names | names
 
     @cached_property
     def use_gpu(self) -> bool:

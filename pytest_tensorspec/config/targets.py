@@ -20,11 +20,17 @@ BACKENDS = {
     "jax": "framework_workers.backends.jax:JaxBackend",
 }
 ENTRY_POINT_GROUP = "pytest_tensorspec.backends"
-_CHOICES = {"mode": ("eager", "compiled"), "amp": ("float16", "bfloat16"), "staged": ("true", "false")}
-_SPEC_KEYS = ("python", "device", "mode", "amp", "staged", "threads")
+_TRUTH = ("true", "false")
+_CHOICES = {
+    "mode": ("eager", "compiled"),
+    "amp": ("float16", "bfloat16"),
+    "staged": _TRUTH,
+    "dynamic": _TRUTH,
+}
+_SPEC_KEYS = ("python", "device", "mode", "amp", "staged", "threads", "compiler", "dynamic")
 TABLE_KEYS: dict[str, Types] = {
-    **dict.fromkeys(("framework", "backend", "python", "device", "mode", "amp"), str),
-    "staged": bool,
+    **dict.fromkeys(("framework", "backend", "python", "device", "mode", "amp", "compiler"), str),
+    **dict.fromkeys(("staged", "dynamic"), bool),
     "threads": int,
     "packages": list,
     "env": dict,
@@ -47,6 +53,8 @@ class Target:
     env: tuple[tuple[str, str], ...] = ()
     backend: str | None = None
     """`module:Class` in the adapter folders, to stand in for the framework's own backend."""
+    compiler: str | None = None
+    dynamic: bool = False
 
     def __hash__(self) -> int:
         return hash(self.label)
@@ -56,6 +64,7 @@ class Target:
         """The identity in node ids, logs and baselines. It leaves the interpreter out, so builds compare."""
         device = str(self.device) if self.device_is_numbered else self.device.kind
         parts = [("device", device, "cpu"), ("mode", self.mode, "eager"), ("amp", self.amp, None)]
+        parts += [("compiler", self.compiler, None), ("dynamic", str(self.dynamic).lower(), "false")]
         return ",".join([self.name, *(f"{key}={value}" for key, value, default in parts if value != default)])
 
     @property
@@ -113,13 +122,13 @@ def _interpreter(given: str, base: Path) -> str:
 
 
 def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Target:
-    if "staged" in table:
-        table["staged"] = str(table["staged"]).lower()
+    table |= {key: str(table[key]).lower() for key in ("staged", "dynamic") if key in table}
     for key, choices in _CHOICES.items():
         if key in table and table[key] not in choices:
             raise ConfigError(f"{where}: {unknown(key, table[key], choices)}")
     if not re.fullmatch(r"[1-9]\d{0,3}", str(table.get("threads", 1))):
         raise ConfigError(f"{where}: threads takes a number from 1, not {table['threads']!r}")
+    _check_compiling(framework, table, where)
     device = table.get("device", "cpu")
     try:
         parsed = Device.parse(device)
@@ -138,4 +147,22 @@ def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Tar
         strings(table.get("packages", []), f"{where}: packages"),
         tuple((key, str(value)) for key, value in table.get("env", {}).items()),
         table.get("backend"),
+        table.get("compiler"),
+        table.get("dynamic") == "true",
     )
+
+
+def _check_compiling(framework: str, table: dict[str, Any], where: str) -> None:
+    for key in ("compiler", "dynamic"):
+        if table.get(key, "false") == "false":
+            continue
+        if table.get("mode") != "compiled":
+            raise ConfigError(f"{where}: {key} needs mode=compiled")
+        if framework == "jax":
+            raise ConfigError(f"{where}: jax.jit has no choice of {key}")
+    if not re.fullmatch(r"\w+", compiler := table.get("compiler", "none")):
+        raise ConfigError(
+            f"{where}: compiler takes the name of a backend, such as aot_eager, not {compiler!r}"
+        )
+    if framework == "paddle" and compiler not in ("CINN", "none"):
+        raise ConfigError(f"{where}: {unknown('compiler', compiler, ('CINN', 'none'))}")

@@ -158,7 +158,7 @@ class Space:
     def __init__(self, case: Case, catalog: Catalog) -> None:
         """Raises CaseError where the case's op is unknown, or its arguments do not bind."""
         self.case = case = catalog.complete(case)
-        self.op = op = catalog.op(case.op)
+        self.op = op = catalog.op_of(case)
         self.signature = op.signature or Signature.accepting(case.args, dict(case.kwargs))
         self.rules, self.choices = catalog.undefined(op), catalog.choices(op)
         self._given = given = self.signature.bind(case.args, dict(case.kwargs))
@@ -205,7 +205,7 @@ class Space:
         values = {name: map_specs(lambda _: next(tensors), value) for name, value in self._given.items()}
         args, kwargs = self.signature.unbind(values | point.options, case.args, dict(case.kwargs))
         kwargs |= {name: value for name, value in point.options.items() if name not in self._given}
-        return Case(case.op, tuple(args), tuple(kwargs.items()))
+        return Case(case.op, tuple(args), tuple(kwargs.items()), program=case.program)
 
     def point_of(self, case: Case) -> Point:
         given = self.signature.bind(case.args, dict(case.kwargs))

@@ -12,11 +12,11 @@ from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
-from pytest_tensorspec.judge.problems import ChangedInput
+from pytest_tensorspec.judge.problems import ChangedInput, NotExact, Overrun
 from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.tolerances import tolerance_of
-from pytest_tensorspec.judge.verdicts import Evidence, Seen, TensorVerdict, Verdict
+from pytest_tensorspec.judge.verdicts import Evidence, Seen, Step, TensorVerdict, Verdict
 
 _MARGIN = 8
 """A witness must be this many times nearer to one side than the sides are to each other."""
@@ -30,7 +30,7 @@ _EXP_OVERFLOWS = math.log(FLOAT64.highest)
 def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdict:
     """The verdict with its evidence, and its culprit if the evidence agrees on one."""
     tensor = verdict.first_failed
-    if isinstance(tensor.problem, ChangedInput):
+    if isinstance(tensor.problem, ChangedInput | Overrun):
         sides = tensor.problem.sides
         return replace(verdict, culprit=sides[0] if len(sides) == 1 else None)
     a, b = pair = [
@@ -42,6 +42,8 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
         if a.is_gradient:
             measured.append(_by_finite_differences(run, tensor))
     votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []
+    if criteria.compiled_side and _admits_no_rounding(tensor) and not any(each.accused for each in measured):
+        measured.append(Evidence(Seen.EAGER_DEFINES, criteria.compiled_side, tensor.name))
     # Two frameworks can share a defect, so a vote counts only where nothing was measured against a side.
     accused = {each.accused for each in measured if each.accused} or {each.accused for each in votes}
     return replace(
@@ -49,8 +51,24 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     )
 
 
-def blame_error(run: CaseRun, verdict: Verdict, side: Side) -> Verdict:
+def _admits_no_rounding(tensor: TensorVerdict) -> bool:
+    """Whether it differs in dtype, shape or aliasing, or in a value that is exact on both sides."""
+    worst = tensor.location
+    if worst is None:
+        return tensor.rule in (Step.STRUCTURE, Step.SIDE_EFFECT)
+    if isinstance(tensor.problem, NotExact) or not tensor.output.dtype.inexact:
+        return True
+    whole = 2.0 ** (tensor.output.dtype.mantissa_bits - 2)  # Further up, rounding gives whole numbers too.
+    parts = [part for value in (worst.a, worst.b) for part in (value.real, value.imag)]
+    return all(map(math.isinf, parts[::2])) or all(
+        abs(part) < whole and part == round(part) for part in parts
+    )
+
+
+def blame_error(run: CaseRun, verdict: Verdict, side: Side, criteria: Criteria) -> Verdict:
     """For a side that raised. Refusing a bad call is no fault, so it takes a second side that accepts it."""
+    if side is criteria.compiled_side:
+        return replace(verdict, culprit=side, evidence=(Evidence(Seen.EAGER_DEFINES, side),))
     if ARBITER not in run.sides:
         return verdict
     failure = run.reply(ARBITER).failure

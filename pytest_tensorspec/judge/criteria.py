@@ -12,7 +12,7 @@ from framework_workers.spec.operation import MappingKind, Traits
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.settings import Settings
-from pytest_tensorspec.config.sides import Side
+from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.config.thresholds import Rule
 
@@ -38,6 +38,8 @@ class Criteria:
     """Whether the target must give the same bits a second time."""
     native_sides: Collection[Side] = ()
     """Those that call the framework's own function, with no mapping between."""
+    compiled_side: Side | None = None
+    """Where the sides are the eager and the compiled mode of one build."""
 
     @property
     def finite_inputs(self) -> bool:
@@ -60,8 +62,27 @@ def criteria_for(case: Case, op: Op, targets: Mapping[Side, Target], settings: S
         asks_for_nan=not inputs or any(map(_is_chosen_by_value, leaves((case.args, case.kwargs)))),
         repeat=settings.repeat,
         op=op,
+        compiled_side=_compiled_side(op, targets),
         native_sides=[side for side, kind in mappings.items() if kind is MappingKind.NATIVE],
     )
+
+
+def _compiled_side(op: Op, targets: Mapping[Side, Target]) -> Side | None:
+    target, reference = map(targets.get, COMPARED)
+    if not (target and reference) or target.mode == reference.mode:
+        return None
+    ours, theirs = (
+        (
+            each.framework,
+            each.python,
+            each.packages,
+            each.device,
+            each.amp,
+            op.operation(each.name, each.framework),
+        )
+        for each in (target, reference)
+    )
+    return None if ours != theirs else TARGET if target.mode == "compiled" else REFERENCE
 
 
 def _has_special_values(spec: TensorSpec) -> bool:

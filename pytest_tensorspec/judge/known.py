@@ -15,7 +15,7 @@ from framework_workers.spec import DTYPES
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import CaseError
-from pytest_tensorspec.cases.parser import op_name
+from pytest_tensorspec.cases.names import PROGRAM, op_name
 from pytest_tensorspec.cases.render import plain_id, suffixed_id
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.sides import Sides
@@ -191,7 +191,7 @@ def _difference(table: Any, where: str, catalog: Catalog) -> Difference:
     if strays := [each.id for each in cases if each.id.partition("-")[0] not in ops]:
         raise ConfigError(f"{where}: the case {strays[0]} is not one of its op")
     try:
-        for op in ops:
+        for op in set(ops) - {PROGRAM}:
             catalog.op(op)
         tensors = tuple(map(re.compile, lists["tensor"]))
         versions = tuple((name, _specifier(wanted)) for name, wanted in table.get("versions", {}).items())

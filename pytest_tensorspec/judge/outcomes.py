@@ -22,7 +22,7 @@ from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.effects import judge_effects
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.tensors import judge_tensors
-from pytest_tensorspec.judge.verdicts import Cause, Doubt, Outcome, RanOpByOp, TensorVerdict, Verdict
+from pytest_tensorspec.judge.verdicts import Cause, Doubt, OfTwin, Outcome, RanOpByOp, TensorVerdict, Verdict
 
 _OF_A_FAILURE = {
     FailureKind.CRASH: (Outcome.CRASH, Cause.SIDE_FAILED),
@@ -53,6 +53,14 @@ def judge_op_by_op(staged: Verdict, op_by_op: Verdict) -> Verdict:
     return (
         op_by_op if op_by_op.outcome.fails else replace(op_by_op, notes=(*op_by_op.notes, RanOpByOp(staged)))
     )
+
+
+def judge_twin(mapped: Verdict, of_twin: Verdict, text: str) -> Verdict:
+    """The framework's own call counts where it fails although the reference accepts it."""
+    is_invalid = of_twin.outcome is Outcome.INVALID or REFERENCE in of_twin.failures
+    if is_invalid or not of_twin.outcome.fails:
+        return mapped
+    return replace(of_twin, notes=(*of_twin.notes, OfTwin(text)))
 
 
 def lost_on_gpu(side: Side, failure: Failure) -> Verdict:
@@ -162,7 +170,7 @@ def _of_failures(run: CaseRun, failures: dict[Side, Failure], criteria: Criteria
         return verdict
     if other and other.stage is failure.stage:
         return replace(verdict, outcome=Outcome.INVALID, cause=Cause.REJECTED_BY_ALL)
-    return blame_error(run, verdict, side)
+    return blame_error(run, verdict, side, criteria)
 
 
 def _cannot_be_excused(run: CaseRun, failure: Failure, criteria: Criteria) -> Cause | None:

@@ -99,6 +99,21 @@ class UpdatedAlone:
 
 
 @dataclass(frozen=True, slots=True)
+class Overrun:
+    """Memory between or around an input's elements was written to."""
+
+    sides: tuple[Side, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OtherAliases:
+    """The inputs whose memory a result shares, on each side."""
+
+    of_target: tuple[str, ...]
+    of_reference: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class OtherDistribution:
     gap: float
     """The largest distance between the samples' CDFs."""
@@ -119,4 +134,6 @@ Problem = (
     | OtherDistribution
     | ChangedInput
     | UpdatedAlone
+    | Overrun
+    | OtherAliases
 )

@@ -135,6 +135,7 @@ class Seen(Enum):
     ARBITER_AGREES_WITH_NEITHER = auto()
     ARBITER_AGREES_WITH_ONE = auto()
     ARBITER_SHARES_A_FRAMEWORK = auto()
+    EAGER_DEFINES = auto()
     FORMULA_MAY_OVERFLOW = auto()
     INPUTS_MAY_OVERFLOW = auto()
 
@@ -195,7 +196,22 @@ class Replayed:
     """How many cases the worker had run before."""
 
 
-Note = Killed | AlsoCrashed | RanInFreshWorker | RanOpByOp
+@dataclass(frozen=True, slots=True)
+class PartlyEager:
+    """A side in compiled mode could not make one graph of the case."""
+
+    side: Side
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class OfTwin:
+    """The case passed through our mapping, and the verdict is that of the framework's own call."""
+
+    text: str
+
+
+Note = Killed | AlsoCrashed | RanInFreshWorker | RanOpByOp | PartlyEager | OfTwin
 
 
 class Route(StrEnum):

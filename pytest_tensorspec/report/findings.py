@@ -21,7 +21,7 @@ class Findings:
             self.variants += record.explored.variants
             self.dismissed.update(record.explored.dismissed)
         for finding in record.findings:
-            key, found = (record.op, record.target, finding.cause), (finding.shrunk, finding.culprit)
+            key, found = (record.op, record.target, finding.cause), (finding.shrunk, finding.accused)
             self.counts[key] += finding.count
             self._smallest[key] = min(self._smallest.get(key, found), found, key=lambda each: len(each[0]))
 

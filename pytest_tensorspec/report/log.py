@@ -21,6 +21,7 @@ from pytest_tensorspec.report.records import LOG_VERSION, Key, Record, record_fr
 
 _UNSTATED: dict[str, Any] = {
     "reason": None,
+    "culprit_side": None,
     "file": None,
     "line": None,
     "dtypes": [],

@@ -35,7 +35,7 @@ class Markdown:
         self._changes.add(record)
         self._findings.add(record)
         if record.outcome.fails:
-            kind = record.op, record.target, record.outcome, record.cause, record.culprit or ""
+            kind = record.op, record.target, record.outcome, record.cause, record.accused or ""
             self._failures[kind] += 1
             if kind not in self._examples:
                 self._examples[kind] = headline(record), _command(record)

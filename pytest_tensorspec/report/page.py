@@ -51,7 +51,7 @@ class Page:
             "dtype": dtypes[0] if dtypes else "none",
             "change": record.baseline,
             "cause": record.cause,
-            "culprit": record.culprit,
+            "culprit": record.accused,
             "reason": (reason or "")[:_REASON_LENGTH],
             # The script puts the case back after a final space.
             "rerun": record.rerun if record.sequence else record.rerun.removesuffix(shlex.quote(record.case)),

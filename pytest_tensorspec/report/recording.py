@@ -14,7 +14,7 @@ from framework_workers.spec.tensors import Element
 from pytest_tensorspec.baselines.changes import lower_quartile
 from pytest_tensorspec.baselines.recheck import Recheck
 from pytest_tensorspec.explore.explorer import Exploration, Finding
-from pytest_tensorspec.judge.verdicts import AlsoCrashed, Killed, TensorVerdict
+from pytest_tensorspec.judge.verdicts import AlsoCrashed, Killed, PartlyEager, TensorVerdict
 from pytest_tensorspec.report.records import (
     ExploredRecord,
     Number,
@@ -84,7 +84,8 @@ def _sequence(result: Result) -> tuple[str, ...]:
 
 def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Record:
     job, verdict = result.job, result.verdict
-    wording = Wording(job.sides.names)
+    names = job.sides.distinct_names(result.versions)
+    wording = Wording(names)
     failure = verdict.failure or next(iter(verdict.failures.values()), None)
     return Record(
         id=job.entry.id,
@@ -96,7 +97,9 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         reference=job.sides.reference.label if job.sides.reference else None,
         outcome=verdict.outcome,
         reason=wording.reason(verdict) or None,
-        culprit=wording.name(verdict.culprit) or None,
+        culprit=Wording(job.sides.names).name(verdict.culprit) or None,
+        culprit_side=verdict.culprit,
+        names={} if names == job.sides.names else names,
         tensors=tuple(tensor_record(tensor, wording) for tensor in verdict.tensors),
         dtypes=result.dtypes,
         seed=seed,
@@ -115,6 +118,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         crashed_once=tuple(
             wording.note(note) for note in verdict.notes if isinstance(note, Killed | AlsoCrashed)
         ),
+        partly_eager=any(isinstance(note, PartlyEager) for note in verdict.notes),
         sequence=_sequence(result),
         failed_as=verdict.failed_as,
         unjudged_gradients=wording.unjudged(verdict),
@@ -126,7 +130,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
 
 def finding_record(finding: Finding, seed: int, rerun_options: Sequence[str]) -> Record:
     result = finding.result
-    cause = Wording(result.job.sides.names).symptom(finding.symptom, result.verdict)
+    cause = Wording(result.job.sides.distinct_names(result.versions)).symptom(finding.symptom, result.verdict)
     return result_record(result, seed, rerun_options).replace(
         shrunk=result.text, cause=cause, count=finding.count
     )

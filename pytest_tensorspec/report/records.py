@@ -107,6 +107,7 @@ class Record(_Data, frozen=True):
     outcome: Outcome
     reason: str | None
     culprit: str | None
+    culprit_side: Side | None
     tensors: tuple[TensorRecord, ...]
     dtypes: tuple[str, ...]
     seed: int
@@ -126,6 +127,9 @@ class Record(_Data, frozen=True):
     notes: tuple[str, ...] = ()
     crashed_once: tuple[str, ...] = ()
     """Those of the notes that tell of a worker's death which did not decide the outcome."""
+    names: dict[Side, str] = msgspec.field(default_factory=dict)
+    """What the sides are called, where the target and the reference have one name."""
+    partly_eager: bool = False
     sequence: tuple[str, ...] = ()
     failed_as: Outcome | None = None
     """The outcome before a known difference explained it."""
@@ -158,6 +162,11 @@ class Record(_Data, frozen=True):
         # A line that does not parse is a case of its own wherever it stands.
         case_id = self.id if self.cause_kind is Cause.UNPARSED else plain_id(self.id)
         return Key(case_id, self.variant, self.target, self.reference)
+
+    @property
+    def accused(self) -> str | None:
+        """The culprit, named so that it cannot be taken for the other side."""
+        return self.names.get(self.culprit_side, self.culprit) if self.culprit_side else self.culprit
 
     @property
     def is_provisional(self) -> bool:

@@ -18,7 +18,7 @@ class Standing:
         self.run = RunRecord()
         """Of the last record that has one."""
         self._warnings: dict[str, None] = {}
-        self._skipped_by_pytest = self._survived = self._rerun = 0
+        self._skipped_by_pytest = self._survived = self._rerun = self._partly_eager = 0
         self._excused: list[Record] = []
 
     def add(self, record: Record) -> None:
@@ -30,6 +30,7 @@ class Standing:
         self.tracked_verdicts += record.has_verdict and record.baseline not in (None, Change.UNTRACKED)
         self._skipped_by_pytest += record.cause_kind is Cause.SKIPPED_BY_PYTEST
         self._survived += bool(record.crashed_once)
+        self._partly_eager += record.partly_eager
         self._rerun += bool(record.reruns) and not record.outcome.fails
         if record.failed_as in (Outcome.CRASH, Outcome.TIMEOUT):
             self._excused.append(record)
@@ -65,6 +66,8 @@ class Standing:
             yield "no tracked case got a verdict, so the gate has checked nothing"
         if self._survived:
             yield f"{self._survived} case(s) lost a worker, as to a kill from outside, and kept their outcome"
+        if self._partly_eager:
+            yield f"{self._partly_eager} case(s) ran partly eagerly in compiled mode; their notes say why"
         if self._rerun:
             yield f"{self._rerun} case(s) failed at first, and count by a rerun"
         for outcome in (Outcome.CRASH, Outcome.TIMEOUT):

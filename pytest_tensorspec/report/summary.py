@@ -52,7 +52,7 @@ class Summary:
         if outcome is Outcome.PASSED or outcome.fails:
             self.applying.update(record.known_applying)
         if outcome.fails and not record.findings:
-            culprit = f", culprit {record.culprit}" if record.culprit else ""
+            culprit = f", culprit {record.accused}" if record.culprit else ""
             self.failures[op, record.target, outcome, record.cause + culprit] += 1
         elif outcome.skips:
             self.skips[f"{outcome}, {record.cause}"][op] += 1

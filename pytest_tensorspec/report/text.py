@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.records import Record, TensorRecord
 
@@ -23,7 +24,7 @@ def inert(text: str) -> str:
 
 def headline(record: Record) -> str:
     """The verdict first, since CI systems show little more than the start of a message."""
-    culprit = f" (culprit: {record.culprit})" if record.culprit else ""
+    culprit = f" (culprit: {record.accused})" if record.culprit else ""
     return inert(f"{record.outcome}{culprit}: {record.reason}" if record.reason else record.outcome.value)
 
 
@@ -53,11 +54,12 @@ def particulars(record: Record) -> Iterator[str]:
     yield f"sides: {' against '.join(sides)}, seed {record.seed}"
     failed = record.failed_tensors
     for tensor in failed[:_TENSORS_SHOWN]:
-        yield from tensor_lines(tensor, record.target, record.reference or "second run")
+        names = record.labels | record.names
+        yield from tensor_lines(tensor, names[Side.TARGET], names.get(Side.REFERENCE, "second run"))
     if len(failed) > _TENSORS_SHOWN:
         yield f"and {len(failed) - _TENSORS_SHOWN} more tensors"
     if record.outcome.fails and record.outcome is not Outcome.INVALID:
-        yield f"culprit: {record.culprit or 'unknown'}"
+        yield f"culprit: {record.accused or 'unknown'}"
     yield from (f"  {line}" for line in record.evidence)
     yield from (f"note: {note}" for note in record.notes)
     if record.sequence:
@@ -88,6 +90,8 @@ def junit_properties(record: Record) -> list[tuple[str, object]]:
         properties.append(("shrunk", inert(record.shrunk)))
     if record.culprit:
         properties.append(("culprit", record.culprit))
+    if record.culprit_side:
+        properties.append(("culprit_side", record.culprit_side.value))
     if measured := [tensor for tensor in record.tensors if tensor.rel is not None]:
         worst = max(measured, key=lambda tensor: (not tensor.passed, tensor.rel))
         properties += [("worst_tensor", worst.name), ("max_abs", worst.max_abs), ("rel", worst.rel)]

@@ -17,6 +17,8 @@ from pytest_tensorspec.judge.verdicts import (
     Evidence,
     Killed,
     Note,
+    OfTwin,
+    PartlyEager,
     RanInFreshWorker,
     RanOpByOp,
     Replayed,
@@ -100,6 +102,7 @@ _EVIDENCE = {
 _ACCUSATIONS = {
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
     Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
+    Seen.EAGER_DEFINES: "modes of one build: eager defines valid calls, dtypes, shapes, aliasing and exact results",
     Seen.ARBITER_AGREES_WITH_ONE: "arbiter {arbiter}: it agrees with {agreeing} {subject}",
 }
 
@@ -239,6 +242,11 @@ class Wording:
                     f"{' and '.join(map(self.name, sides))} changed an input that the op should leave alone "
                     "(an entry names those that it may change under `mutates`)"
                 )
+            case problems.Overrun(sides):
+                return f"{' and '.join(map(self.name, sides))} wrote to the memory between or around its elements"
+            case problems.OtherAliases(ours, theirs):
+                ours, theirs = (", ".join(each) or "no input" for each in (ours, theirs))
+                return f"it is shared with {ours} in {self.name(TARGET)}, and with {theirs} in {self.name(REFERENCE)}"
             case problems.UpdatedAlone(side):
                 return f"{self.name(side)} changed it, and {self.name(side.other)} did not"
             case _:
@@ -273,6 +281,10 @@ class Wording:
                 return f"{self.name(side)} {ending} in a further run, made to judge or explain the result"
             case RanInFreshWorker(spoiler):
                 return f"it failed in a worker that {spoiler} had spoilt, so this is a fresh worker's result"
+            case PartlyEager(side, why):
+                return f"{self.name(side)} ran a part of the case eagerly: {why}"
+            case OfTwin(text):
+                return f"it passes through our mapping, so this is the verdict of the framework's own call: {text}"
             case RanOpByOp(staged):
                 return f"JAX ran op by op, because compiled as one function it differs: {self.reason(staged)}"
 

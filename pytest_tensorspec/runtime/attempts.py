@@ -6,14 +6,17 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_tensorspec.cases.entries import Entry
+from pytest_tensorspec.cases.render import case_id, render_case
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.catalog.twins import twin_of
 from pytest_tensorspec.config.settings import Settings
-from pytest_tensorspec.config.sides import COMPARED
+from pytest_tensorspec.config.sides import COMPARED, Sides
 from pytest_tensorspec.judge import history
 from pytest_tensorspec.judge.criteria import criteria_for
 from pytest_tensorspec.judge.options import judge_options
-from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op
-from pytest_tensorspec.judge.verdicts import AlsoCrashed, Cause, Killed, Note, Outcome, Verdict
+from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op, judge_twin
+from pytest_tensorspec.judge.verdicts import AlsoCrashed, Cause, Killed, Note, Outcome, PartlyEager, Verdict
 from pytest_tensorspec.runtime.device_run import ComparisonFailed
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.pipeline import Pipeline, Queued
@@ -78,7 +81,11 @@ class Attempts:
                 verdict = failed.verdict
             queued.run.release()
             deaths += queued.run.deaths
-        return _with_deaths(queued, verdict, deaths) if deaths else Attempt(queued, verdict)
+        attempt = _with_deaths(queued, verdict, deaths) if deaths else Attempt(queued, verdict)
+        if attempt.ending.passed and (twin := _twin_job(queued)):
+            of_twin = self.make(twin)
+            attempt.verdict = judge_twin(attempt.verdict, of_twin.ending, of_twin.queued.text)
+        return attempt
 
     def fails_alike(self, job: Job, verdict: Verdict) -> bool:
         """Whether the job gives the very same failure here. That is much faster to see than a verdict."""
@@ -117,7 +124,22 @@ class Attempts:
         if verdict.failures:
             compared = sum(side in run.sides for side in COMPARED)
             verdict = judge_options(verdict, case, run.op, self.pipeline.catalog, compared)
+        if notes := tuple(PartlyEager(side, why) for side, why in run.eager_parts.items()):
+            verdict = replace(verdict, notes=(*verdict.notes, *notes))
         return replace(verdict, route=run.route) if run.route else verdict
+
+
+def _twin_job(queued: Queued) -> Job | None:
+    target, reference = queued.job.sides.target, queued.job.sides.reference
+    if not (queued.case and queued.op and reference and target.framework == reference.framework):
+        return None
+    if target.backend or reference.backend or target.amp != reference.amp:
+        return None
+    twin = twin_of(queued.case, queued.op, target.name, target.framework)
+    if twin is None:
+        return None
+    entry = Entry(case_id(twin), twin.op, render_case(twin), case=twin)
+    return Job(entry, Sides(target, reference), traits=queued.op.traits)
 
 
 def _with_deaths(queued: Queued, verdict: Verdict, deaths: list[SideDeath]) -> Attempt:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from framework_workers.spec.operation import Traits
 from pytest_tensorspec.cases.entries import Entry
 from pytest_tensorspec.config.sides import Side, Sides
 from pytest_tensorspec.judge import known
@@ -16,6 +17,8 @@ class Job:
     entry: Entry
     sides: Sides
     file: Path | None = None
+    traits: Traits | None = None
+    """For a native call that stands in for one of the catalog's ops: that op's."""
 
 
 @dataclass(frozen=True, slots=True)

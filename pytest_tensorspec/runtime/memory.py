@@ -28,7 +28,9 @@ def default_budget() -> int:
 def bytes_needed(case: Case, op: Op, *, on_host: bool) -> int:
     """An estimate for one side. Only its inputs are generated on the host where it runs on a GPU."""
     tensors = case.tensors
-    size = sum(spec.nbytes for spec in tensors)
+    size = sum(
+        max(spec.size, spec.layout.span if spec.layout else 0) * spec.dtype.itemsize for spec in tensors
+    )
     if not on_host:
         return 2 * size
     if op.signature and (shaped := [p.name for p in op.signature.parameters.values() if "sizes" in p.roles]):

@@ -6,7 +6,7 @@ import bisect
 import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from framework_workers.spec.operation import MappingKind
@@ -120,7 +120,9 @@ class Pipeline:
             case = self.catalog.complete(job.entry.case)
         except CaseError as error:
             return _invalid(job, error)
-        op = self.catalog.op(case.op)
+        op = self.catalog.op_of(case)
+        if job.traits:
+            op = replace(op, traits=job.traits, _operations={})
         queued = Queued(job, render_case(case), case, op)
         for side, target in job.sides.by_side.items():
             if side is ARBITER:

@@ -165,5 +165,5 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         if target.device_is_numbered
         else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),
         "staged": target.staged is not False,
-        **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads")},
+        **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads", "compiler", "dynamic")},
     }

@@ -23,6 +23,7 @@ _TRIES_OF_A_REQUEST = 3
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 """No fault of a process's own raises these."""
 _REMEMBERED = 4096
+_COMPILE_SECONDS = 900.0
 
 
 class Turn(NamedTuple):
@@ -81,6 +82,7 @@ class Worker:
         self._unsent: list[Request] = []
         self._defined: set[str] = set()
         self._answered: list[Turn] = []
+        self._is_compiling = False
 
     def start(self) -> None:
         """Have a process forked, without waiting for it."""
@@ -108,7 +110,7 @@ class Worker:
             channel = self._starting
             assert channel is not None
             try:
-                info = channel.receive()
+                info = _answer(channel)
                 if not (self.info or self._slot) and self.supervisor.target.has_our_backend:
                     self._rehearse(channel, info)
             except (EOFError, OSError):
@@ -122,7 +124,7 @@ class Worker:
     def _rehearse(self, channel: Channel, info: dict[str, Any]) -> None:
         """Stop the run once where our own code does not fit this build, and not case by case."""
         channel.send(("rehearse", {}))
-        if failure := channel.receive().failure:
+        if failure := _answer(channel).failure:
             self._end()
             raise self.supervisor.cannot_drive(info["version"], failure)
 
@@ -174,18 +176,22 @@ class Worker:
     def _receive(self) -> None:
         self.flush()
         request, channel = self._pending[0], self.connect()
-        timeout = self.timeout * request.runs
+        timeout = max(self.timeout * request.runs, _COMPILE_SECONDS if self._is_compiling else 0)
         try:
             if channel.socket.gettimeout() != timeout:
                 channel.socket.settimeout(timeout)
             reply = channel.receive()
         except TimeoutError:
             self._pending.popleft()
-            failure = Failure(FailureKind.TIMEOUT, f"gave no answer in {timeout:g} s", detail=self._end()[1])
+            what = "did not finish compiling" if self._is_compiling else "gave no answer"
+            failure = Failure(FailureKind.TIMEOUT, f"{what} in {timeout:g} s", detail=self._end()[1])
             request.reply = Reply(failure=failure)
         except (EOFError, ValueError):
             self._after_death(request)
         else:
+            self._is_compiling = reply is True
+            if isinstance(reply, bool):
+                return
             self._pending.popleft()
             request.reply, request.history = reply, self._history()
             self._remember(request.turn)
@@ -220,7 +226,7 @@ class Worker:
     def _end(self) -> tuple[int, str]:
         ending = self.supervisor.end_worker(self._slot)
         self._disconnect()
-        self._answered, self._unsent = [], list(self._pending)
+        self._answered, self._unsent, self._is_compiling = [], list(self._pending), False
         self._defined.clear()
         return ending
 
@@ -234,6 +240,13 @@ class Worker:
         self._disconnect()
         for arena in self.arenas:
             arena.close()
+
+
+def _answer(channel: Channel) -> Any:
+    """The next message that does more than tell of compiling."""
+    while isinstance(message := channel.receive(), bool):
+        pass
+    return message
 
 
 def _ending(status: int) -> str:

@@ -71,9 +71,13 @@ class WorkerRun(HostMeasurements):
     ) -> None:
         self.turn, self.op, self.targets, self.workers, self.arena = turn, op, targets, workers, arena
         self.sides = list(targets)
-        self._call = (case.op, case.args, dict(case.kwargs), f"{seed}/{plain_id(turn.job.entry.id)}")
+        self._call = (op.key, case.args, dict(case.kwargs), f"{seed}/{plain_id(turn.job.entry.id)}")
         self._requests: dict[tuple[Any, ...], Request] = {}
         """By the side, the probe and the probe's options."""
+        self._watches_aliases = (
+            REFERENCE in targets and not self.independent(TARGET, REFERENCE) and _run_alike(op, targets)
+        )
+        """Two different kernels need not both return a view."""
         self._owners: dict[int, Side] = {}
         self._measured: dict[tuple[Any, ...], Any] = {}
         """Kept for when the judge starts over."""
@@ -132,6 +136,7 @@ class WorkerRun(HostMeasurements):
 
     def _message(self, probe: Probe, options: dict[str, Any], offset: int) -> bytes:
         where = {"arena": self.arena, "offset": offset, "copy_up_to": self.copy_up_to}
+        where["aliases"] = self._watches_aliases
         return frame(("run", {"call": self._call, "probe": probe, "options": options, **where}))
 
     def _submit(self, side: Side, message: bytes, runs: int = 1) -> Request:
@@ -146,6 +151,16 @@ class WorkerRun(HostMeasurements):
             for (side, *_), request in self._requests.items()
             for death in request.deaths
         ]
+
+    @property
+    def eager_parts(self) -> dict[Side, str]:
+        """Why a part of the case ran eagerly, for each compiled side on which one did."""
+        replies = {
+            side: request.reply
+            for (side, probe, *_), request in self._requests.items()
+            if probe is Probe.PLAIN
+        }
+        return {side: reply.eager_part for side, reply in replies.items() if reply and reply.eager_part}
 
     @property
     def histories(self) -> list[History]:
@@ -172,3 +187,9 @@ class WorkerRun(HostMeasurements):
 
     def independent(self, first: Side, second: Side) -> bool:
         return self.targets[first].framework != self.targets[second].framework
+
+
+def _run_alike(op: Op, targets: dict[Side, Target]) -> bool:
+    """Whether both compared sides call the same functions."""
+    ours, theirs = (op.operation(targets[side].name, targets[side].framework) for side in COMPARED)
+    return ours == theirs

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from framework_workers.spec import TensorspecError
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases import templates
-from pytest_tensorspec.cases.entries import op_of
 from pytest_tensorspec.cases.header import Header, read_directive
 from pytest_tensorspec.cases.model import CaseError, CaseFileError
+from pytest_tensorspec.cases.names import op_of
 from pytest_tensorspec.cases.sources import open_source
 from pytest_tensorspec.cases.values import ValueParser
 from pytest_tensorspec.catalog.signatures import parse_parameters

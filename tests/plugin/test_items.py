@@ -55,7 +55,7 @@ def test_a_failure_shows_what_differs_and_a_command_that_repeats_it(run, project
     )
     assert (
         record["tensors"][0].items()
-        >= {"name": "out", "passed": False, "rule": "exact", "max_abs": 1.0}.items()
+        >= {"name": "out", "passed": False, "rule": "default", "max_abs": 1.0}.items()
     )
     again = tensorspec(*shlex.split(record["rerun"])[1:], cwd=project.path)
     assert again.returncode == 1

@@ -31,7 +31,8 @@ def test_cases_keep_their_ids(repo, file):
 def test_the_log_gives_the_same_report(repo):
     done = repo.tensorspec("report", "log.jsonl", "--markdown", "new.md", "--html", "new.html")
     assert done.returncode == 0, done.stderr
-    assert missing_lines(repo.text("report.md"), repo.text("new.md")) == []
+    # The release put bad lines into the block of commands as they were. They are now comments there.
+    assert missing_lines(repo.text("report.md"), repo.text("new.md").replace("# case: ", "")) == []
     page = repo.text("new.html")
     assert [record["id"] for record in repo.records("log.jsonl") if record["id"][-16:] not in page] == []
 

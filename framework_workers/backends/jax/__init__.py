@@ -60,6 +60,7 @@ class JaxBackend(DeviceBackend):
         self.options = _accepted(_QUICK_COMPILE) if compiles_quickly else {}
         self._calls, self._seed = 0, np.uint32(0)
         self._program: Program | None = None
+        self._tell = settings["compiling"] if compiled else None
 
     def describe(self) -> dict[str, Any]:
         settings = {"tf32": False, "staged": self.staged, "compiler_options": self.options}
@@ -102,7 +103,7 @@ class JaxBackend(DeviceBackend):
             self._calls += 1
             if self._calls % _CASES_PER_CACHE == 0:
                 jax.clear_caches()
-            self._program = Program(function, wanted, self.options if self.staged else None)
+            self._program = Program(function, wanted, self.options if self.staged else None, self._tell)
         program, seed = self._program, self._seed
         try:
             outputs = program.outputs(seed, tensors)

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 import paddle
 
-from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback, interleaved
+from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
+from framework_workers.spec.layout import Layout
 
 _COPIED = 1 << 16
 """A result of more bytes is read where it lies, since `numpy()` copies."""
@@ -33,6 +34,7 @@ class PaddleBackend(DeviceBackend):
     def __init__(self, settings: dict[str, Any]) -> None:
         self.device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
+        self._compiling = settings["compiling"], settings.get("compiler"), bool(settings.get("dynamic"))
         self.on_gpu, self.dlpack_device = self.device.kind == "cuda", self.device.__dlpack_device__()
         gpus = paddle.device.cuda.device_count() if self.on_gpu and paddle.is_compiled_with_cuda() else 0
         if self.on_gpu and self.device.device_id >= gpus:
@@ -55,15 +57,25 @@ class PaddleBackend(DeviceBackend):
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
     ) -> Any:
         theirs = self.dtype(dtype)
-        strided = not contiguous and stored.ndim > 0 and stored.size > 0
-        source = interleaved(stored) if strided else stored
-        tensor = paddle.Tensor(value=source, place=self._place, persistable=False, zero_copy=False)
+        tensor = paddle.Tensor(value=stored, place=self._place, persistable=False, zero_copy=False)
         if dtype.name.startswith("float8"):
             tensor = tensor.view(theirs).detach()
-        if strided:
-            tensor = tensor[..., ::2].detach()
         tensor.stop_gradient = not need_grad
         return tensor
+
+    def strided(self, memory: Any, margin: int, layout: Layout, *, need_grad: bool) -> Any:
+        if not layout.shape:
+            tensor = memory[margin + layout.offset].detach()
+        else:
+            offset = (margin + layout.offset) * self.dtype_of(memory).itemsize
+            tensor = paddle.as_strided(memory, list(layout.shape), list(layout.strides), offset).detach()
+        tensor.stop_gradient = not need_grad
+        return tensor
+
+    def shares_memory(self, first: Any, second: Any) -> bool | None:
+        """A static program promises no views."""
+        is_shared = getattr(first, "_is_shared_buffer_with", None)
+        return None if self.compiled or is_shared is None else is_shared(second)
 
     def to_host(self, tensor: Any) -> np.ndarray:
         dtype = self.dtype_of(tensor)
@@ -147,7 +159,7 @@ class PaddleBackend(DeviceBackend):
         return outputs, pullback
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
-        kernel = _to_static(function) if self.compiled else function
+        kernel = _to_static(function, *self._compiling) if self.compiled else function
 
         def run(*tensors: Any) -> dict[str, Any]:
             with paddle.amp.auto_cast(dtype=self.amp) if self.amp else contextlib.nullcontext():
@@ -215,13 +227,31 @@ def _use_full_precision() -> dict[str, bool | str]:
 
 
 @functools.lru_cache(maxsize=1)  # A probe runs one function many times.
-def _to_static(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+def _to_static(
+    function: Callable[..., dict[str, Any]], tell: Callable[[bool], None], compiler: str | None, dynamic: bool
+) -> Callable[..., dict[str, Any]]:
     """Trace `function` into one program. Our plumbing is kept from Paddle's rewriting of source."""
     inner = paddle.jit.not_to_static(function)
 
     def program(tensors: list[Any]) -> dict[str, Any]:
         return inner(*tensors)
 
-    backend = "CINN" if paddle.is_compiled_with_cinn() else None
-    static = paddle.jit.to_static(program, full_graph=True, backend=backend)
-    return lambda *tensors: static(list(tensors))
+    backend = None if compiler == "none" else compiler or ("CINN" if paddle.is_compiled_with_cinn() else None)
+    statics = []
+
+    def run(*tensors: Any) -> dict[str, Any]:
+        if statics:
+            return statics[0](list(tensors))
+        specs = [
+            paddle.static.InputSpec([None] * t.ndim, t.dtype, stop_gradient=t.stop_gradient) for t in tensors
+        ]
+        static = paddle.jit.to_static(program, [specs] if dynamic else None, full_graph=True, backend=backend)
+        statics.append(static)
+        tell(True)
+        try:
+            static.get_concrete_program(list(tensors))
+        finally:
+            tell(False)
+        return static(list(tensors))
+
+    return run

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import re
 from collections.abc import Callable
@@ -12,13 +11,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from framework_workers.backends import DeviceBackend, Pullback, allowed, interleaved
+from framework_workers.backends import DeviceBackend, Pullback, allowed
 from framework_workers.backends.torch import native
+from framework_workers.backends.torch.compiling import Compiler
 from framework_workers.backends.torch.namespace import TorchNamespace
 from framework_workers.backends.torch.precision import use_full_precision
 from framework_workers.datagen.storage import is_bits, storage_of
 from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
+from framework_workers.spec.layout import Layout
 
 _NO_KERNEL = re.compile(
     r"not implemented for|is not implemented|Unsupported dtype|Low precision dtypes not supported"
@@ -35,6 +36,7 @@ class TorchBackend(DeviceBackend):
     def __init__(self, settings: dict[str, Any]) -> None:
         device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
+        self._compiler = Compiler(settings, self._ran_eagerly) if self.compiled else None
         self.on_gpu, self.dlpack_device = device.kind == "cuda", device.__dlpack_device__()
         self.device = torch.device(str(device))
         if self.on_gpu:
@@ -62,17 +64,27 @@ class TorchBackend(DeviceBackend):
     ) -> Any:
         if not stored.size:  # numpy gives an empty array strides of 0, which torch would keep.
             return torch.empty(stored.shape, dtype=self.dtype(dtype), requires_grad=need_grad)
-        strided = not contiguous and stored.ndim > 0
-        source = interleaved(stored) if strided else stored if self.on_gpu else stored.copy()
+        source = stored if self.on_gpu else stored.copy()
         if is_bits(dtype):
             tensor = torch.from_numpy(source.view(f"i{dtype.itemsize}")).view(self.dtype(dtype))
         else:
             tensor = torch.from_numpy(source)
         if self.on_gpu:
             tensor = tensor.to(self.device)
-        if strided:
-            tensor = tensor[..., ::2].detach()
         return tensor.requires_grad_() if need_grad else tensor
+
+    def scalar(self, number: complex, dtype: DType) -> Any:
+        if dtype.kind == "int" and not dtype.lowest <= number.real <= dtype.highest:
+            return super().scalar(number, dtype)  # It wraps around, where torch would raise.
+        return torch.tensor(number, dtype=self.dtype(dtype))
+
+    def strided(self, memory: Any, margin: int, layout: Layout, *, need_grad: bool) -> Any:
+        # A storage that begins after the margin, so that the tensor's offset is the one that was asked for.
+        inner = torch.from_dlpack(memory[margin:].view(torch.uint8)).view(memory.dtype)
+        return inner.as_strided(*layout).detach().requires_grad_(need_grad)
+
+    def shares_memory(self, first: Any, second: Any) -> bool | None:
+        return first.untyped_storage().data_ptr() == second.untyped_storage().data_ptr()
 
     def to_host(self, tensor: Any) -> np.ndarray:
         dtype = self.dtype_of(tensor)
@@ -109,7 +121,11 @@ class TorchBackend(DeviceBackend):
         torch.manual_seed(seed) if self.on_gpu else torch.default_generator.manual_seed(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
-        return allowed(name, native.operations())
+        return (
+            native.aten_operation(name)
+            if name.startswith("torch.ops.")
+            else allowed(name, native.operations())
+        )
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]
@@ -130,7 +146,7 @@ class TorchBackend(DeviceBackend):
         return outputs, pullback
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
-        kernel = _compiled(function) if self.compiled else function
+        kernel = self._compiler.compiled(function) if self._compiler else function
 
         def run(*tensors: Any) -> dict[str, Any]:
             with (
@@ -143,6 +159,9 @@ class TorchBackend(DeviceBackend):
             return outputs
 
         return run
+
+    def _ran_eagerly(self, why: str) -> None:
+        self.eager_part = why
 
     def contiguous(self, tensor: Any) -> Any:
         return (
@@ -189,9 +208,3 @@ class TorchBackend(DeviceBackend):
         except Exception:
             return False
         return True
-
-
-@functools.lru_cache(maxsize=1)  # A probe runs one function many times.
-def _compiled(function: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
-    torch.compiler.reset()  # Past its limit of recompilations, Dynamo would quietly run the code eagerly.
-    return torch.compile(function, dynamic=False)

@@ -15,3 +15,20 @@ def on_torch(x):
 
 def on_jax(x):
     return x + float(isinstance(x, jax.core.Tracer))
+
+
+def has_fixed_shape_on_paddle(x):
+    return (x.sum() * 0 + (x.shape[0] != -1)).astype("bool")
+
+
+def has_fixed_shape_on_torch(x):
+    from torch.fx.experimental.symbolic_shapes import has_static_value
+
+    return x.new_full((), has_static_value(x.shape[0])).bool()
+
+
+def slow_to_trace(x):
+    import time
+
+    time.sleep(4)
+    return x * 2
