@@ -154,9 +154,6 @@ class Call:
         preparer = Preparer(backend, self.signature, native=callee.is_native, precision=self.precision)
         settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
         sources = [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
-        if operation.program:
-            order = {name: at for at, name in enumerate(operation.program.slots_by_first_use)}
-            sources.sort(key=lambda each: order.get(each.name, len(order)))
         written = {f"input.{each.name}": each for each in sources if each.parameter in operation.mutates}
         # A framework's op that updates a parameter, as embedding does its table, takes care of that itself.
         copied = (

@@ -51,8 +51,12 @@ def program_function(operation: Operation, backend: Backend, precision: DType | 
     assert operation.program is not None
     builder = _Builder(operation, backend, precision)
     steps = [(step.name, builder.build(step.value)) for step in operation.program.steps]
+    in_order = operation.program.slots_by_first_use
 
     def run(**tensors: Any) -> Any:
+        # A tracing compiler orders its graph's inputs as they are first looked at, and some faults depend on that.
+        for name in in_order:
+            backend.is_tensor(tensors[name])
         named: dict[str, Any] = {}
         value = None
         for name, evaluate in steps:
