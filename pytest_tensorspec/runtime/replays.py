@@ -36,17 +36,25 @@ class Search:
         if sequence := self._failing([self._victim] * repeats, seconds=_SECONDS / 4):
             return Found(sequence)
         sequence = self._shortened(self._failing_tail())
-        # A kernel that fails at random must not get another case convicted.
-        if not (sequence and self._failing(sequence, must_finish=True)):
-            return Found()
-        suspects = list({id(job): job for job in sequence[:-1]}.values())
-        if len(suspects) == 1:
-            return Found(sequence, suspects[0])
+        if not self._repeats(sequence):
+            # Whether damage to the heap shows depends on all that the process has done, so more of it may help.
+            return self._by_repeating(self._earlier[::-1]) if self._outcome is Outcome.CRASH else Found()
+        if len(set(map(id, sequence[:-1]))) == 1:
+            return Found(sequence, sequence[0])
         # The others may only prepare the heap, so that the damage shows.
-        for suspect in suspects:
-            if alone := self._failing([*[suspect] * _LEAST_REPEATS, self._victim]):
-                return Found(alone, suspect)
-        return Found(sequence)
+        found = self._by_repeating(sequence[:-1])
+        return found if found.guilty else Found(sequence)
+
+    def _repeats(self, sequence: list[Job]) -> bool:
+        """A kernel that fails at random must not get another case convicted."""
+        return bool(sequence and self._failing(sequence, must_finish=True))
+
+    def _by_repeating(self, suspects: Sequence[Job]) -> Found:
+        for suspect in {id(job): job for job in suspects}.values():
+            sequence = self._failing([*[suspect] * _LEAST_REPEATS, self._victim])
+            if sequence and (sequence[-1] is suspect or self._repeats(sequence)):
+                return Found(sequence, suspect)
+        return Found()
 
     def _failing_tail(self) -> list[Job]:
         """The victim after the last one, two, four and so on of the earlier jobs, until that fails."""
@@ -75,6 +83,8 @@ class Search:
     ) -> list[Job]:
         """The jobs up to the one that fails, or none. Damaged memory may crash any of them, not only the victim."""
         deadline = min(self._deadline, time.monotonic() + seconds)
+        if not must_finish and (self._runs_left < 0 or time.monotonic() > deadline):
+            return []
         self._attempts.pipeline.pool.restart()
         for count, job in enumerate(jobs, 1):
             self._runs_left -= 1
