@@ -299,8 +299,10 @@ def _repetition(replayed: Replayed) -> str:
             f"that did not repeat, alone or after the {replayed.earlier} case(s) that the worker had run, "
             "so it is a matter of chance, or one of those did damage"
         )
+    if len(sequence) == 1:
+        return "that happens in some fresh workers, and not in others"
     if len(set(sequence)) == 1:
-        return f"that repeats when one worker runs the case {len(sequence)} time(s)"
+        return f"that repeats when one worker runs the case {len(sequence)} times"
     return f"that repeats only after {len(sequence) - 1} other cases, which the rerun command has"
 
 

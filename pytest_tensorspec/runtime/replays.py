@@ -6,11 +6,14 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.config.sides import TARGET
+from pytest_tensorspec.judge.verdicts import AlsoCrashed, Outcome, Verdict
 from pytest_tensorspec.runtime.attempts import Attempts
 from pytest_tensorspec.runtime.jobs import Job
 
-_LEAST_REPEATS, _MOST_REPEATS = 8, 256
+_LEAST_REPEATS, _MOST_REPEATS = 32, 256
+"""Of the victim by itself."""
+_REPEATS_OF_A_SUSPECT = 8
 _SECONDS = 60.0
 _RUNS_PER_CASE, _SPARE_RUNS = 8, 400
 """A search ends after so many runs or seconds, with the shortest sequence that it has found by then."""
@@ -40,10 +43,19 @@ class Search:
             # Whether damage to the heap shows depends on all that the process has done, so more of it may help.
             return self._by_repeating(self._earlier[::-1]) if self._outcome is Outcome.CRASH else Found()
         if len(set(map(id, sequence[:-1]))) == 1:
-            return Found(sequence, sequence[0])
+            return self._weighed(sequence)
         # The others may only prepare the heap, so that the damage shows.
         found = self._by_repeating(sequence[:-1])
         return found if found.guilty else Found(sequence)
+
+    def _weighed(self, sequence: list[Job]) -> Found:
+        """For one suspect. It may only prepare the heap on which the victim's own damage shows."""
+        suspect = sequence[0]
+        if self._outcome is not Outcome.CRASH or self._failing([suspect] * _LEAST_REPEATS):
+            return Found(sequence, suspect)
+        others = [job for job in self._earlier if job.entry.op != suspect.entry.op][-_LEAST_REPEATS:]
+        without_it = self._failing([job for other in others for job in (other, self._victim)])
+        return Found(without_it) if without_it else Found(sequence, suspect)
 
     def _repeats(self, sequence: list[Job]) -> bool:
         """A kernel that fails at random must not get another case convicted."""
@@ -51,7 +63,7 @@ class Search:
 
     def _by_repeating(self, suspects: Sequence[Job]) -> Found:
         for suspect in {id(job): job for job in suspects}.values():
-            sequence = self._failing([*[suspect] * _LEAST_REPEATS, self._victim])
+            sequence = self._failing([*[suspect] * _REPEATS_OF_A_SUSPECT, self._victim])
             if sequence and (sequence[-1] is suspect or self._repeats(sequence)):
                 return Found(sequence, suspect)
         return Found()
@@ -90,7 +102,12 @@ class Search:
             self._runs_left -= 1
             if not must_finish and (self._runs_left < 0 or time.monotonic() > deadline):
                 break
-            outcome = self._attempts.make(job).ending.outcome
-            if outcome is self._outcome and (job is self._victim or outcome is Outcome.CRASH):
+            if self._shows_it(job, self._attempts.make(job).ending):
                 return list(jobs[:count])
         return []
+
+    def _shows_it(self, job: Job, verdict: Verdict) -> bool:
+        if self._outcome is not Outcome.CRASH:
+            return job is self._victim and verdict.outcome is self._outcome
+        in_a_probe = any(isinstance(note, AlsoCrashed) and note.side is TARGET for note in verdict.notes)
+        return verdict.outcome is Outcome.CRASH or in_a_probe
