@@ -42,16 +42,17 @@ class Search:
         if not self._repeats(sequence):
             # Whether damage to the heap shows depends on all that the process has done, so more of it may help.
             return self._by_repeating(self._earlier[::-1]) if self._outcome is Outcome.CRASH else Found()
-        if len(set(map(id, sequence[:-1]))) == 1:
-            return self._weighed(sequence)
+        suspects = list({id(job): job for job in sequence if job is not self._victim}.values())
+        if len(suspects) == 1:
+            return self._weighed(sequence, suspects[0])
         # The others may only prepare the heap, so that the damage shows.
-        found = self._by_repeating(sequence[:-1])
+        found = self._by_repeating(suspects)
         return found if found.guilty else Found(sequence)
 
-    def _weighed(self, sequence: list[Job]) -> Found:
+    def _weighed(self, sequence: list[Job], suspect: Job) -> Found:
         """For one suspect. It may only prepare the heap on which the victim's own damage shows."""
-        suspect = sequence[0]
-        if self._outcome is not Outcome.CRASH or self._failing([suspect] * _LEAST_REPEATS):
+        by_itself = sequence[-1] is suspect
+        if self._outcome is not Outcome.CRASH or by_itself or self._failing([suspect] * _LEAST_REPEATS):
             return Found(sequence, suspect)
         others = [job for job in self._earlier if job.entry.op != suspect.entry.op][-_LEAST_REPEATS:]
         without_it = self._failing([job for other in others for job in (other, self._victim)])

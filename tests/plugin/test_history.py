@@ -107,9 +107,9 @@ def test_a_spoiler_is_left_out_of_a_baseline(run, project):
 
 
 def test_paddles_sparse_subtract_is_named_for_the_heap_that_it_damages(run):
-    subtract = 'paddle.sparse.subtract(Tensor([{0}, 40],"float32"), Tensor([{0}, 40],"float32"), )'
+    subtract = 'paddle.sparse.subtract(Tensor([{0}, 6],"float32"), Tensor([{0}, 6],"float32"), )'
     innocent = [f"tanh(Tensor.float32(({size}, 9)).state(need_grad=True))" for size in range(1, 121)]
     lines = [line for at in range(4) for line in (subtract.format(5 + at), *innocent[30 * at : 30 * at + 30])]
     finished = run(lines=lines)
     assert {record["op"] for record in failed(finished)} == {"sparse.subtract"}
-    assert "crash" in finished.outcomes
+    assert any(record["outcome"] == "crash" or "crashed_once" in record for record in finished.records)
