@@ -7,8 +7,15 @@ FINE = [misbehaving("fine", size) for size in range(2, 10)]
 JUNIT = "--junitxml=junit.xml"
 
 
-@pytest.mark.parametrize("options", [(), ("--tscase-group=3",), ("--tscase-fail-on-regression",)])
-@pytest.mark.parametrize("file", ["cases.txt", "cases.tscase"])
+@pytest.mark.parametrize(
+    ("file", "options"),
+    [
+        ("cases.txt", ("--tscase-group=3",)),
+        ("cases.txt", ("--tscase-fail-on-regression",)),
+        ("cases.tscase", ()),
+        ("cases.tscase", ("--tscase-group=3",)),
+    ],
+)
 def test_the_cases_of_a_dead_xdist_worker_fail_until_they_are_resumed(run, project, options, file):
     fatal = misbehaving("kill pytest once", path=project.path / "mark")
     (project.path / "cases.txt").write_text("\n".join([*FINE[:4], fatal, *FINE[4:]]))

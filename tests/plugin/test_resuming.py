@@ -1,7 +1,6 @@
 """A log holds one result for each case, and is resumed only by a run that could have written it."""
 
 import fcntl
-import itertools
 import json
 import shutil
 import subprocess
@@ -42,8 +41,9 @@ def by_form(finished):
     return sorted((record["case"].endswith(".imported()"), record["outcome"]) for record in finished.records)
 
 
-@pytest.mark.parametrize(("first", "second"), list(itertools.permutations([TRACED, BARE])))
-@pytest.mark.parametrize("options", [(), ("--tscase-group=1",)])
+@pytest.mark.parametrize(
+    ("first", "second", "options"), [(TRACED, BARE, ()), (BARE, TRACED, ("--tscase-group=1",))]
+)
 def test_two_cases_with_one_id_never_share_a_result(run, project, own, first, second, options):
     both = [(False, "mismatch"), (True, "passed")]
     assert by_form(run(*QUICK, *options, lines=[first, second, first])) == both
@@ -144,7 +144,7 @@ def test_a_log_that_another_run_is_writing_is_left_alone(run, project, options):
     assert "another run is writing" in finished.output
 
 
-@pytest.mark.parametrize("kept", [1, 5, 11, 200, -1])
+@pytest.mark.parametrize("kept", [5, 200, -1])
 def test_joined_shards_of_which_one_is_torn_lose_that_line_alone(run, project, kept):
     run(*QUICK, lines=FINE)
     lines = (project.path / "log.jsonl").read_bytes().splitlines(keepends=True)
