@@ -38,6 +38,15 @@ def _diagonal(values: np.ndarray) -> np.ndarray:
     return np.einsum("...ii->...i", values[..., :length, :length])
 
 
+class Whole(Constraint):
+    """Whole numbers, on which sums and products are exact. Zeros come with either sign, if the bounds allow."""
+
+    stat = "whole"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.rint(values)
+
+
 class Nonzero(Constraint):
     stat = "nonzero"
 
@@ -307,6 +316,7 @@ class FlipChance(Constraint):
 
 
 IN_ORDER: tuple[type[Constraint], ...] = (
+    Whole,
     Nonzero,
     Unique,
     Normalized,

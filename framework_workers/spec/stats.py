@@ -155,6 +155,7 @@ class FloatStats(Stats):
     random_rank: bool = False
     fixed: bool = False
     flip_chance: float | None = None
+    whole: bool = False
 
     @property
     def is_normal(self) -> bool:
@@ -196,6 +197,13 @@ class FloatStats(Stats):
             raise SpecError("stats contradict each other: zero_ratio, with 0 outside min and max")
         self._check_unique(dtype, math.prod(shape), low, high)
         self._check_specials(dtype, shape)
+        self._check_whole()
+
+    def _check_whole(self) -> None:
+        self._refuse_together("whole", "mean", "std", "positive", "unique", "normalized")
+        self._refuse_together("whole", "positive_definite", "diagonally_dominant")
+        if self.whole and any(bound % 1 for bound in (self.min or 0, self.max or 0)):
+            raise SpecError("stat whole needs min and max to be whole numbers")
 
     def _check_unique(self, dtype: DType, size: int, low: float, high: float) -> None:
         available = dtype.ordinal(high) - dtype.ordinal(low) + 1

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from framework_workers.spec import TensorspecError
-from pytest_tensorspec.cli import compare, files, paddleapitest, report, running, shrinking, targets
+from pytest_tensorspec.cli import compare, files, generate, paddleapitest, report, running, shrinking, targets
 from pytest_tensorspec.report.text import inert
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (
     running.run,
     shrinking.shrink,
+    generate.generate,
     files.pack,
     files.unpack,
     files.check,
