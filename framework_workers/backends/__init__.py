@@ -96,6 +96,33 @@ class Backend(Protocol):
         """Call `function(*tensors)` to its end, ready to differentiate it by the tensors at `wanted`."""
         ...
 
+    def jvp(
+        self,
+        function: Callable[..., dict[str, Any]],
+        tensors: list[Any],
+        wanted: list[int],
+        tangents: list[Any],
+    ) -> dict[str, Any]:
+        """The outputs' tangents in forward mode, given those of the tensors at `wanted`.
+
+        This and the next two are called inside a function that `forward` runs, and inside each other.
+        """
+        raise NotImplementedError("this backend has no forward mode")
+
+    def vjp(
+        self,
+        function: Callable[..., dict[str, Any]],
+        tensors: list[Any],
+        wanted: list[int],
+        cotangents: dict[str, Any],
+    ) -> list[Any]:
+        """The gradients of the tensors at `wanted`, or None for one, such that they can be differentiated again."""
+        raise NotImplementedError("this backend has no second derivatives")
+
+    def vmap(self, function: Callable[..., dict[str, Any]], batches: list[Any], axis: int) -> dict[str, Any]:
+        """`function` over a batch. A list is stacked along `axis`, and a tensor is shared. Results have it in front."""
+        raise NotImplementedError("this backend has no vmap")
+
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         """What is timed: `function`, run to its end. Only its first call may compile."""
         return lambda *tensors: self.forward(function, list(tensors), [])
@@ -178,6 +205,16 @@ def allowed(name: str, operations: dict[str, Callable[..., Any]]) -> Callable[..
     if name not in operations:
         raise Refused(unknown("public tensor operation", name, operations))
     return operations[name]
+
+
+def of_some(function: Callable[..., Any], tensors: list[Any], wanted: list[int]) -> Callable[..., Any]:
+    """`function` as one of the arguments at `wanted` alone. The others are those of `tensors`."""
+
+    def partial(*chosen: Any) -> Any:
+        moved = dict(zip(wanted, chosen, strict=True))
+        return function(*[moved.get(at, tensor) for at, tensor in enumerate(tensors)])
+
+    return partial
 
 
 def interleaved(stored: np.ndarray) -> np.ndarray:

@@ -67,6 +67,7 @@ class Call:
         self.precision: DType | None = None
         """Set once the call is widened."""
         self.change_cotangent: Callable[[str, np.ndarray, DType], np.ndarray] | None = None
+        self.cotangent_tensor: Callable[[np.ndarray, DType], Any] = self.backend.tensor
         self.largest_on_host = math.inf
         """Results of more elements are to stay on the GPU."""
         self._watches_inputs = self.backend.has_mutable_tensors
@@ -74,6 +75,11 @@ class Call:
         self._memories: dict[Input, Any] = {}
         """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
         self._prepared: Prepared | None = None
+        self._wrap: Callable[[Prepared], Prepared] | None = None
+
+    def wrap_with(self, wrap: Callable[[Prepared], Prepared]) -> None:
+        """From now on, run what `wrap` makes of the op."""
+        self._wrap, self._prepared = wrap, None
 
     def widen(self, precision: DType = FLOAT64) -> None:
         """From now on, run on the same values with at least that precision."""
@@ -98,7 +104,7 @@ class Call:
             self.backend.seed(self.seed)
             produced, pullback = self.backend.forward(function, tensors, [sources.index(w) for w in wanted])
         except Exception as error:
-            raise CallFailed(self._failure(error, Stage.FORWARD)) from None
+            raise CallFailed(self.failure(error, Stage.FORWARD)) from None
         outputs = {
             name: Value.of_tensor(tensor, self.backend)
             for name, tensor in produced.items()
@@ -140,7 +146,7 @@ class Call:
 
     def prepare(self) -> Prepared:
         if self._prepared is None:
-            self._prepared = self._prepare()
+            self._prepared = self._wrap(self._prepare()) if self._wrap else self._prepare()
         return self._prepared
 
     def _prepare(self) -> Prepared:
@@ -223,10 +229,10 @@ class Call:
             weights = {name: change(name, each, outputs[name].dtype) for name, each in weights.items()}
         try:
             gradients = pullback(
-                {name: self.backend.tensor(w, outputs[name].dtype) for name, w in weights.items()}
+                {name: self.cotangent_tensor(w, outputs[name].dtype) for name, w in weights.items()}
             )
         except Exception as error:
-            results.failure = self._failure(error, Stage.BACKWARD)
+            results.failure = self.failure(error, Stage.BACKWARD)
             return
         found = {}
         for each, gradient in zip(wanted, gradients, strict=True):
@@ -279,7 +285,7 @@ class Call:
             viewed[name] = value
         return viewed
 
-    def _failure(self, error: Exception, stage: Stage) -> Failure:
+    def failure(self, error: Exception, stage: Stage) -> Failure:
         if isinstance(error, Refused):
             return Failure(FailureKind.REFUSED, str(error), stage)
         if isinstance(error, Unsupported):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from framework_workers.execute.checks.readings import Derivatives, NotApplicable, Randomness
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.weighing import Weighed
 from framework_workers.spec import DType
@@ -27,6 +28,8 @@ class Probe(Label):
     SAMPLES = "samples"
     OVERWRITING = "overwriting"
     SLOPES = "slopes"
+    DERIVATIVES = "derivatives"
+    RANDOMNESS = "randomness"
     TIMED = "timed"
 
 
@@ -211,6 +214,9 @@ Figures = (
     | Narrowed
     | Overwritten
     | Slopes
+    | Derivatives
+    | Randomness
+    | NotApplicable
     | Times
     | Build
     | Export

@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from framework_workers.execute import replies
+from framework_workers.execute.checks.readings import Reading
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.weighing import Budget
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
@@ -33,6 +34,7 @@ _RECORDS = {
         Operation,
         Parameter,
         Program,
+        Reading,
         Slot,
         Step,
         Traits,

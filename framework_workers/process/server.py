@@ -16,6 +16,9 @@ import numpy as np
 from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.allocator import unfilled_memory
 from framework_workers.execute.call import Call, CallFailed
+from framework_workers.execute.checks.derivatives import derivatives
+from framework_workers.execute.checks.readings import NotApplicable
+from framework_workers.execute.checks.variations import randomness, vary
 from framework_workers.execute.device.results import DeviceResults
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.probes import PROBES
@@ -29,6 +32,7 @@ from framework_workers.spec import Device
 from framework_workers.transport.arena import Arena
 from framework_workers.transport.cuda_driver import OUT_OF_MEMORY, CudaError, Driver
 
+_PROBES: dict[Probe, Any] = {**PROBES, Probe.DERIVATIVES: derivatives, Probe.RANDOMNESS: randomness}
 _ROOM = 1 << 30
 """Bytes. A small case that runs out of memory while this much is free has asked for an absurd amount."""
 
@@ -133,7 +137,9 @@ class Server:
             prepared.largest_on_host = copy_up_to
         prepared.watches_aliases = aliases and probe is Probe.PLAIN
         self.backend.eager_part = ""
-        results = PROBES[probe](prepared, **options)
+        if (variation := options.pop("variation", None)) and not vary(prepared, variation):
+            return Reply(figures=NotApplicable())
+        results = _PROBES[probe](prepared, **options)
         if results.failure and not self._is_healthy():
             return Reply(failure=results.failure)  # The outputs can no longer be read.
         space = self.arenas[arena]

@@ -15,6 +15,7 @@ def configured(
     threshold: list[str] | None,
     repeat: bool,
     memory_budget: str | None,
+    check: list[str] | None = None,
 ) -> tuple[Settings, Sides, list[str]]:
     """The settings, who runs the case, and the options that a rerun command needs."""
     rules = threshold or ()
@@ -25,7 +26,9 @@ def configured(
         timeout=timeout,
         repeat=repeat or None,
         memory_budget=memory_budget,
+        check=check or None,
     )
     (sides,) = settings.sides(Header())
     rerun = [f"--seed={settings.seed}", *(f"--threshold={rule}" for rule in rules), *["--repeat"] * repeat]
+    rerun += [f"--check={each}" for each in check or ()]
     return settings, sides, rerun

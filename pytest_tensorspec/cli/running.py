@@ -17,6 +17,7 @@ from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.cli.options import configured
 from pytest_tensorspec.config.settings import NO_REFERENCE
 from pytest_tensorspec.config.sides import COMPARED
+from pytest_tensorspec.report.checks import listed
 from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import failure_text, headline, inert, tensor_lines
@@ -36,6 +37,10 @@ def run(
     timeout: float | None = None,
     threshold: Annotated[list[str] | None, typer.Option(metavar="RULE")] = None,
     repeat: Annotated[bool, typer.Option("--repeat", help="Run twice, and want the same bits.")] = False,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[,NAME]", help="slope, forward, second, layout, vmap or all."),
+    ] = None,
     memory_budget: Annotated[str | None, typer.Option(metavar="SIZE")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each result as a line of the log.")] = False,
 ) -> None:
@@ -47,6 +52,7 @@ def run(
         threshold=threshold,
         repeat=repeat,
         memory_budget=memory_budget,
+        check=check,
     )
     all_passed = True
     with contextlib.closing(Runner(settings, tell)) as runner:
@@ -69,8 +75,9 @@ def _lines(record: Record, backend: str, reference: str) -> list[str]:
     if record.outcome.fails:
         return [failure_text(record), *([f"at column {record.column}"] if record.column else [])]
     tensors = [line for tensor in record.tensors for line in tensor_lines(tensor, backend, reference)]
+    checks = [f"checks: {listed(record.checks)}"] if record.checks else []
     notes = [inert(f"note: {note}") for note in record.notes]
-    return [headline(record), inert(f"case:  {record.case}"), *tensors, *notes]
+    return [headline(record), inert(f"case:  {record.case}"), *tensors, *checks, *notes]
 
 
 def _describe(lines: list[str], run: WorkerRun) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import platformdirs
 
 from pytest_tensorspec.cases.header import Header
+from pytest_tensorspec.config.checks import Check, parse_checks
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
 from pytest_tensorspec.config.targets import Target, parse_target
@@ -21,7 +22,7 @@ from pytest_tensorspec.config.thresholds import Rule, parse_rule
 
 NO_REFERENCE = "none"
 _KEYS: dict[str, Types] = {
-    **dict.fromkeys(("target", "known_differences", "catalog", "adapters"), (str, list)),
+    **dict.fromkeys(("target", "known_differences", "catalog", "adapters", "check"), (str, list)),
     **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline"), str),
     **dict.fromkeys(("install", "repeat", "require_device_compare", "junit_properties"), bool),
     **dict.fromkeys(("thresholds", "compare_priority"), list),
@@ -58,6 +59,7 @@ class Settings:
     adapters: tuple[Path, ...] = ()
     install: bool = True
     repeat: bool = False
+    checks: tuple[Check, ...] = ()
     memory_budget: int | None = None
     compare_priority: tuple[str, ...] = tuple(_COMPARE_PRIORITY)
     require_device_compare: bool = False
@@ -159,6 +161,7 @@ def load_settings(
         ),
         catalog=_paths(table, "catalog", root),
         adapters=_paths(table, "adapters", root),
+        checks=parse_checks(strings(table.get("check", []), "check")),
         memory_budget=parse_size(table["memory_budget"]) if "memory_budget" in table else None,
         compare_priority=strings(table.get("compare_priority", _COMPARE_PRIORITY), "compare_priority"),
         baseline=root / table["baseline"] if "baseline" in table else None,

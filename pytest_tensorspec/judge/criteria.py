@@ -15,6 +15,7 @@ from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.config.thresholds import Rule
+from pytest_tensorspec.judge.checks.plan import CheckPlan, plan_checks
 
 _SPECIAL_VALUES = frozenset({"has_nan", "has_inf"})
 
@@ -40,6 +41,7 @@ class Criteria:
     """Those that call the framework's own function, with no mapping between."""
     compiled_side: Side | None = None
     """Where the sides are the eager and the compiled mode of one build."""
+    checks: CheckPlan | None = None
 
     @property
     def finite_inputs(self) -> bool:
@@ -61,6 +63,7 @@ def criteria_for(case: Case, op: Op, targets: Mapping[Side, Target], settings: S
         shared_formula=sum(kind is MappingKind.FORMULA for kind in mappings.values()) > 1,
         asks_for_nan=not inputs or any(map(_is_chosen_by_value, leaves((case.args, case.kwargs)))),
         repeat=settings.repeat,
+        checks=plan_checks(case, op, settings.checks) if settings.checks else None,
         op=op,
         compiled_side=_compiled_side(op, targets),
         native_sides=[side for side, kind in mappings.items() if kind is MappingKind.NATIVE],

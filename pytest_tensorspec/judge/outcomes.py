@@ -18,8 +18,11 @@ from framework_workers.execute.replies import (
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE, NoRule, make_rule
 from pytest_tensorspec.judge.blame import blame_error, blame_mismatch
+from pytest_tensorspec.judge.checks.findings import TargetFailed
+from pytest_tensorspec.judge.checks.running import with_checks
 from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.effects import judge_effects
+from pytest_tensorspec.judge.problems import WrongDerivative
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.verdicts import Cause, Doubt, OfTwin, Outcome, RanOpByOp, TensorVerdict, Verdict
@@ -44,8 +47,21 @@ _TINY = 4 << 20
 def judge_case(run: CaseRun, criteria: Criteria) -> Verdict:
     verdict = _judge_once(run, criteria)
     if criteria.repeat and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
-        return _judge_repeat(run) or verdict
+        verdict = _judge_repeat(run) or verdict
+    if criteria.checks and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
+        try:
+            return with_checks(run, verdict, criteria, criteria.checks)
+        except TargetFailed as failed:
+            crashed = _of_failures(run, {TARGET: failed.failure}, Criteria())
+            return replace(crashed, notes=(failed.where,))
     return verdict
+
+
+def may_be_due_to_staging(verdict: Verdict) -> bool:
+    """A compiler may round differently, but no rounding explains a derivative that is far from its slope."""
+    return verdict.outcome is Outcome.MISMATCH and not any(
+        isinstance(each.problem, WrongDerivative) for each in verdict.tensors
+    )
 
 
 def judge_op_by_op(staged: Verdict, op_by_op: Verdict) -> Verdict:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from framework_workers.execute.replies import Exact
+from framework_workers.execute.checks.readings import Mode
+from framework_workers.execute.replies import Exact, Failure
 from framework_workers.spec import DType
 from pytest_tensorspec.config.sides import Side
 
@@ -120,6 +121,25 @@ class OtherDistribution:
     by_chance: float
 
 
+@dataclass(frozen=True, slots=True)
+class WrongDerivative:
+    """A mode's derivative along one direction is further than `limit` from the slope by finite differences."""
+
+    mode: Mode
+    found: float
+    slope: float
+    limit: float
+    right: tuple[Mode, ...]
+    """The modes that agree with the slope."""
+
+
+@dataclass(frozen=True, slots=True)
+class Raised:
+    """The call raised in another layout, and not as a refusal of that layout."""
+
+    failure: Failure
+
+
 Problem = (
     OneSided
     | NoneAlone
@@ -136,4 +156,6 @@ Problem = (
     | UpdatedAlone
     | Overrun
     | OtherAliases
+    | WrongDerivative
+    | Raised
 )

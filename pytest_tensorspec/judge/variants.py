@@ -15,7 +15,7 @@ from framework_workers.spec import TensorSpec
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge.problems import OtherDType
 from pytest_tensorspec.judge.runs import CaseRun
-from pytest_tensorspec.judge.verdicts import Cause, Outcome, Seen, TensorVerdict, Verdict
+from pytest_tensorspec.judge.verdicts import Cause, Outcome, Seen, Status, TensorVerdict, Verdict
 
 _LAST_DIGITS = _SMALL = 1e-5
 
@@ -124,6 +124,9 @@ class Symptom:
 def symptom_of(verdict: Verdict, inputs: Sequence[TensorSpec]) -> Symptom:
     if verdict.cause is Cause.SIDE_FAILED and (failure := verdict.failure):
         return Symptom(verdict.cause, verdict.side, detail=(failure.kind, failure.stage, failure.gist))
+    if verdict.cause is Cause.CHECK_FAILED:
+        first = next(each for each in verdict.checks if each.status is Status.FAILED)
+        return Symptom(verdict.cause, detail=(first.check, first.mode or ""))
     if verdict.cause is not Cause.RESULTS_DIFFER:
         return Symptom(verdict.cause, verdict.side)
     tensor = verdict.first_failed

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
+from framework_workers.execute.checks.readings import Mode, Variation
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.replies import Failure, Output, TensorKind
+from pytest_tensorspec.config.checks import Check
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.problems import Problem
 
@@ -39,6 +41,7 @@ class Cause(StrEnum):
     RESULTS_DIFFER = auto()
     NOT_REPEATABLE = auto()
     OVERWRITES = auto()
+    CHECK_FAILED = auto()
     SIDE_FAILED = auto()
     """It raised, died, hung or refused the call."""
     REJECTED_BY_ALL = auto()
@@ -108,6 +111,8 @@ class TensorVerdict:
     doubt: Doubt | None = None
     zero_signs: int = 0
     """Between two modes or builds of one framework: how many zeros have different signs."""
+    variation: Variation | None = None
+    """Set where a variation of the target's call was held against its plain call."""
 
     @property
     def passed(self) -> bool:
@@ -116,6 +121,27 @@ class TensorVerdict:
     @property
     def name(self) -> str:
         return self.output.name
+
+
+class Status(StrEnum):
+    """What came of a check."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    LACKING = "lacking"
+    """The framework lacks the mode for this op."""
+    ABSTAINED = "abstained"
+    NOT_APPLICABLE = "not applicable"
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    check: Check
+    status: Status
+    mode: Mode | None = None
+    """For a check that has several."""
+    why: str = ""
+    """The exception by which the framework showed that it lacks the mode."""
 
 
 class Seen(Enum):
@@ -211,7 +237,15 @@ class OfTwin:
     text: str
 
 
-Note = Killed | AlsoCrashed | RanInFreshWorker | RanOpByOp | PartlyEager | OfTwin
+@dataclass(frozen=True, slots=True)
+class InCheck:
+    """The plain call ran, and the target crashed or hung in this check."""
+
+    check: Check
+    variation: Variation | None = None
+
+
+Note = InCheck | Killed | AlsoCrashed | RanInFreshWorker | RanOpByOp | PartlyEager | OfTwin
 
 
 class Route(StrEnum):
@@ -241,6 +275,7 @@ class Verdict:
     culprit: Side | None = None
     evidence: tuple[Evidence, ...] = ()
     notes: tuple[Note, ...] = ()
+    checks: tuple[Checked, ...] = ()
     replayed: Replayed | None = None
     route: RouteTaken | None = None
     subjects: tuple[str, ...] = ()

@@ -52,6 +52,11 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-group": ("N", "make one item of every N cases, to sweep a large corpus", {"type": int}),
     "-explore": ("N", "also try up to N variants of each case, and shrink what fails", {"type": int}),
     "-scripts": ("FOLDER", "when exploring, write a standalone script for each finding", {}),
+    "-check": (
+        "NAME[,NAME]",
+        "also hold the target against itself: slope, forward, second, layout, vmap or all",
+        {"action": "append"},
+    ),
     "-repeat": (None, "run the target twice, and want the same bits", {}),
     "-memory-budget": ("SIZE", "skip cases that need more, as in 8G (default: 80%% of memory)", {}),
     "-require-device-compare": (None, "fail a case whose GPU results would be compared on the host", {}),

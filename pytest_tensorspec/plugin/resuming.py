@@ -24,6 +24,7 @@ _WORDS = {
     "catalog": "catalog",
     "known_differences": "set of known differences",
     "repeat": "--tscase-repeat",
+    "checks": "--tscase-check",
     "explore": "--tscase-explore",
     "require_device_compare": "--tscase-require-device-compare",
 }

@@ -19,7 +19,7 @@ from pytest_tensorspec.config.settings import Settings, load_settings
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.runtime.runner import Runner
 
-_REPEATED_ON_RERUN = ("seed", "timeout", "threshold", "memory_budget")
+_REPEATED_ON_RERUN = ("check", "seed", "timeout", "threshold", "memory_budget")
 
 
 class CaseSession:
@@ -103,6 +103,7 @@ def _settings(config: pytest.Config) -> Settings:
         seed=option.tscase_seed,
         timeout=option.tscase_timeout,
         repeat=option.tscase_repeat,
+        check=option.tscase_check,
         memory_budget=option.tscase_memory_budget,
         require_device_compare=option.tscase_require_device_compare,
         install=False if option.tscase_no_install else None,

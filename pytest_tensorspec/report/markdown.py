@@ -57,6 +57,8 @@ class Markdown:
         )
         if self._unjudged:
             yield f"\n{self._unjudged} gradient(s) could not be judged."
+        if checks := self.standing.checks.lines():
+            yield from ("", *(f"- {line}" for line in checks))
         if changes.counts:
             yield f"\n### Against the baseline\n\n{changes.counted}"
             if listed := [(change, *each) for change in Change for each in changes.listed[change][:_ROWS]]:

@@ -98,6 +98,7 @@ class Page:
             "changes": list(Change),
             "shortest": SHORTEST,
             "shortfall": self.standing.shortfall,
+            "checks": self.standing.checks.lines(),
             "warnings": self.standing.warnings,
         }
         assets = files("pytest_tensorspec.report") / "assets"

@@ -15,6 +15,7 @@ from pytest_tensorspec.baselines.changes import lower_quartile
 from pytest_tensorspec.baselines.recheck import Recheck
 from pytest_tensorspec.explore.explorer import Exploration, Finding
 from pytest_tensorspec.judge.verdicts import AlsoCrashed, Killed, PartlyEager, TensorVerdict
+from pytest_tensorspec.report.checks import check_name
 from pytest_tensorspec.report.records import (
     ExploredRecord,
     Number,
@@ -58,6 +59,7 @@ def tensor_record(tensor: TensorVerdict, wording: Wording) -> TensorRecord:
         worst=_worst(place, output.shape) if place else None,
         bins=place.bins if place else (),
         zero_signs=tensor.zero_signs,
+        variation=tensor.variation.value if tensor.variation else "",
     )
 
 
@@ -122,6 +124,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         sequence=_sequence(result),
         failed_as=verdict.failed_as,
         unjudged_gradients=wording.unjudged(verdict),
+        checks={check_name(each): each.status for each in verdict.checks},
         known=tuple(each.where for each in result.explaining),
         known_applying=tuple(each.where for each in result.applying),
         rerun=rerun_command(result, rerun_options) if verdict.outcome.fails and not result.column else "",

@@ -13,7 +13,7 @@ from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.baselines.changes import REGRESSIONS, Change
 from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.config.sides import Side
-from pytest_tensorspec.judge.verdicts import Cause, Outcome
+from pytest_tensorspec.judge.verdicts import Cause, Outcome, Status
 
 LOG_VERSION = 1
 Number = bool | int | float | str
@@ -45,6 +45,8 @@ class TensorRecord(_Data, frozen=True):
     worst: WorstElement | None = None
     bins: tuple[int, ...] = ()
     zero_signs: int = 0
+    variation: str = ""
+    """Set where `worst` holds the target's varied call against its plain one."""
 
 
 class TimingRecord(_Data, frozen=True):
@@ -75,6 +77,7 @@ class Basis(_Data, frozen=True):
     known_differences: str = ""
     """These two are checksums."""
     repeat: bool = False
+    checks: tuple[str, ...] = ()
     explore: int | None = None
     require_device_compare: bool = False
 
@@ -136,6 +139,7 @@ class Record(_Data, frozen=True):
     reruns: int = 0
     unjudged_gradients: dict[str, str] = msgspec.field(default_factory=dict)
     """Why nothing was learnt of each."""
+    checks: dict[str, Status] = msgspec.field(default_factory=dict)
     known: tuple[str, ...] = ()
     known_applying: tuple[str, ...] = ()
     rerun: str = ""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pytest_tensorspec.baselines.changes import Change
 from pytest_tensorspec.judge.verdicts import Cause, Outcome
+from pytest_tensorspec.report.checks import CheckCounts
 from pytest_tensorspec.report.records import Record, RunRecord
 from pytest_tensorspec.report.text import inert
 
@@ -19,12 +20,14 @@ class Standing:
         """Of the last record that has one."""
         self._warnings: dict[str, None] = {}
         self._skipped_by_pytest = self._survived = self._rerun = self._partly_eager = 0
+        self.checks = CheckCounts()
         self._excused: list[Record] = []
 
     def add(self, record: Record) -> None:
         self.run = record.run or self.run
         self._warnings |= dict.fromkeys(self.run.warnings)
         self.results += 1
+        self.checks.add(record.checks)
         self.failing += record.fails_run(gated=self.run.gated)
         self.verdicts += record.has_verdict
         self.tracked_verdicts += record.has_verdict and record.baseline not in (None, Change.UNTRACKED)

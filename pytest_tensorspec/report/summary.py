@@ -64,6 +64,7 @@ class Summary:
         yield f"{self.outcomes.total()} results for {len(self.by_op)} ops: {_counted(self.outcomes)}"
         if self.with_gradients:
             yield f"{self.with_gradients} compared gradients"
+        yield from self.standing.checks.lines()
         for route, count in self.routes.most_common(_NOTES):
             yield inert(f"{count} compared by the route {route}")
         if self.zero_signs:

@@ -6,8 +6,10 @@ import math
 import re
 from collections.abc import Iterator
 
+from pytest_tensorspec.config.checks import Check
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.checks import listed
 from pytest_tensorspec.report.records import Record, TensorRecord
 
 _CONTROL = re.compile(
@@ -29,6 +31,10 @@ def headline(record: Record) -> str:
 
 
 def tensor_lines(tensor: TensorRecord, target: str, reference: str) -> list[str]:
+    if tensor.rule in tuple(Check):  # It stands for no tensor that the call returns.
+        return [f"{tensor.name}: {tensor.problem}"]
+    if tensor.variation:
+        target, reference = tensor.variation, "as written"
     lines = [f"{tensor.name}: {tensor.dtype} {tensor.shape}, {'agrees' if tensor.passed else 'differs'}"]
     if worst := tensor.worst:
         lines.append(f"  {tensor.differing} of {math.prod(tensor.shape)} elements differ")
@@ -61,6 +67,8 @@ def particulars(record: Record) -> Iterator[str]:
     if record.outcome.fails and record.outcome is not Outcome.INVALID:
         yield f"culprit: {record.accused or 'unknown'}"
     yield from (f"  {line}" for line in record.evidence)
+    if record.checks:
+        yield f"checks: {listed(record.checks)}"
     yield from (f"note: {note}" for note in record.notes)
     if record.sequence:
         yield "it repeats when one worker runs these in order:"
@@ -97,6 +105,8 @@ def junit_properties(record: Record) -> list[tuple[str, object]]:
         properties += [("worst_tensor", worst.name), ("max_abs", worst.max_abs), ("rel", worst.rel)]
     if record.unjudged_gradients:
         properties.append(("unjudged_gradients", ", ".join(record.unjudged_gradients)))
+    if record.checks:
+        properties.append(("checks", listed(record.checks)))
     if record.failed_as:
         properties.append(("failed_as", record.failed_as.value))
     if record.crashed_once:

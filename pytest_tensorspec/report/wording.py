@@ -15,6 +15,7 @@ from pytest_tensorspec.judge.verdicts import (
     Cause,
     Doubt,
     Evidence,
+    InCheck,
     Killed,
     Note,
     OfTwin,
@@ -23,9 +24,11 @@ from pytest_tensorspec.judge.verdicts import (
     RanOpByOp,
     Replayed,
     Seen,
+    Status,
     TensorVerdict,
     Verdict,
 )
+from pytest_tensorspec.report.checks import VARIATIONS, check_name, wrong_derivative
 
 _VERBS = {
     FailureKind.ERROR: "raised",
@@ -129,6 +132,8 @@ class Wording:
                 return "it ran, with no reference"
             case Cause.RESULTS_DIFFER:
                 return self._difference(verdict)
+            case Cause.CHECK_FAILED:
+                return self._failed_check(verdict)
             case Cause.NOT_REPEATABLE:
                 return f"not repeatable, a second run on the same inputs differs: {self._difference(verdict)}"
             case Cause.OVERWRITES:
@@ -177,6 +182,9 @@ class Wording:
                     else "values"
                 )
                 return f"{re.sub(r'[.][0-9]+', '', first.name)}: {what}"
+            case Cause.CHECK_FAILED:
+                failed = dict.fromkeys(each.check for each in verdict.checks if each.status is Status.FAILED)
+                return f"check {', '.join(failed)}"
             case Cause.SIDE_FAILED if verdict.failure:
                 return self._failure(verdict.side, verdict.failure, verdict.failure.gist)
             case Cause.UNINFORMATIVE:
@@ -204,6 +212,15 @@ class Wording:
             return f"{first.name}{more}: {self.problem(first)}"
         return f"{first.name}{more}: values differ, max_abs {first.metrics.max_abs:.3g}, rel {first.metrics.rel:.3g}"
 
+    def _failed_check(self, verdict: Verdict) -> str:
+        first, *others = verdict.failed_tensors
+        name = f"{first.name} (and {len(others)} more)" if others else first.name
+        if first.variation is None:
+            return f"{name}: {self.problem(first)}"
+        worst = first.location
+        found = f"an element is {worst.a}, and {worst.b} as written" if worst else self.problem(first)
+        return f"{name}: {VARIATIONS[first.variation]}, {found}"
+
     def _failure(self, side: Side | None, failure: Failure, message: str) -> str:
         message = " ".join(message.split())
         if failure.kind not in _VERBS:
@@ -215,6 +232,12 @@ class Wording:
         match problem := tensor.problem:
             case None:
                 return ""
+            case problems.OneSided(side) | problems.NoneAlone(side) if tensor.variation:
+                return f"the {'varied' if side is TARGET else 'plain'} call alone has it, or has None for it"
+            case problems.WrongDerivative():
+                return wrong_derivative(problem)
+            case problems.Raised(failure):
+                return self._failure(TARGET, failure, failure.message)
             case problems.OneSided(side):
                 return f"only {self.name(side)} has it"
             case problems.NoneAlone(side):
@@ -236,7 +259,8 @@ class Wording:
             case problems.LoneError(share):
                 return f"an element is off by {100 * share:.2g}%, while all the rest are correctly rounded"
             case problems.ReferenceFarOff(error):
-                return f"{self.name(REFERENCE)} is off by {error:.3g} from its own float64 rerun"
+                who = "the plain call" if tensor.variation else self.name(REFERENCE)
+                return f"{who} is off by {error:.3g} from its own float64 rerun"
             case problems.ChangedInput(sides):
                 return (
                     f"{' and '.join(map(self.name, sides))} changed an input that the op should leave alone "
@@ -271,10 +295,16 @@ class Wording:
         for tensor in verdict.tensors:
             if tensor.zero_signs:
                 yield f"{tensor.name}: {tensor.zero_signs} zero(s) have another sign than in {self.name(REFERENCE)}"
+        for each in verdict.checks:
+            if each.why:
+                yield f"check {check_name(each)} is lacking: {' '.join(each.why.split())[:160]}"
         yield from map(self.note, verdict.notes)
 
     def note(self, note: Note) -> str:
         match note:
+            case InCheck(check, variation):
+                how = f", {VARIATIONS[variation]}" if variation else ""
+                return f"the plain call ran, and this came in the check {check}{how}"
             case Killed(side, ending):
                 return f"{self.name(side)} {ending}, a kill from outside, but ran the case in a fresh worker"
             case AlsoCrashed(side, ending):

@@ -15,7 +15,7 @@ from pytest_tensorspec.config.sides import COMPARED, Sides
 from pytest_tensorspec.judge import history
 from pytest_tensorspec.judge.criteria import criteria_for
 from pytest_tensorspec.judge.options import judge_options
-from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op, judge_twin
+from pytest_tensorspec.judge.outcomes import judge_case, judge_op_by_op, judge_twin, may_be_due_to_staging
 from pytest_tensorspec.judge.verdicts import AlsoCrashed, Cause, Killed, Note, Outcome, PartlyEager, Verdict
 from pytest_tensorspec.runtime.device_run import ComparisonFailed
 from pytest_tensorspec.runtime.jobs import Job
@@ -64,11 +64,7 @@ class Attempts:
         if upcoming and (queued.judged is None or self._made % _LOOK_EVERY == 0):
             self._judge_ahead()
         verdict, deaths = self._judge(queued), []
-        if (
-            queued.run
-            and verdict.outcome is Outcome.MISMATCH
-            and (sides := job.sides.op_by_op()) != job.sides
-        ):
+        if queued.run and may_be_due_to_staging(verdict) and (sides := job.sides.op_by_op()) != job.sides:
             queued.run.release()
             deaths = queued.run.deaths
             queued = self.pipeline.take(replace(job, sides=sides), ())

@@ -22,7 +22,9 @@ from pytest_tensorspec.runtime.worker import Death, History, Request, Turn, Work
 
 _WIDENING = (Probe.WIDE, Probe.ENVELOPE, Probe.SLOPES)
 _RUNS = {
+    Probe.DERIVATIVES: 60,
     Probe.SCALES: 30,
+    Probe.RANDOMNESS: 14,
     Probe.TIES: 16,
     Probe.ENVELOPE: 12,
     Probe.NARROWING: 12,
@@ -157,8 +159,8 @@ class WorkerRun(HostMeasurements):
         """Why a part of the case ran eagerly, for each compiled side on which one did."""
         replies = {
             side: request.reply
-            for (side, probe, *_), request in self._requests.items()
-            if probe is Probe.PLAIN
+            for (side, probe, *options), request in self._requests.items()
+            if probe is Probe.PLAIN and not options
         }
         return {side: reply.eager_part for side, reply in replies.items() if reply and reply.eager_part}
 

@@ -152,11 +152,25 @@ class PaddleBackend(DeviceBackend):
             if not names:
                 return [None] * len(wanted)
             sources, weights = [outputs[name] for name in names], [cotangents[name] for name in names]
-            gradients = paddle.grad(sources, [tensors[at] for at in wanted], weights, allow_unused=True)
+            gradients = _grad(sources, [tensors[at] for at in wanted], weights)
             self._finish()
             return gradients
 
         return outputs, pullback
+
+    def vjp(
+        self,
+        function: Callable[..., dict[str, Any]],
+        tensors: list[Any],
+        wanted: list[int],
+        cotangents: dict[str, Any],
+    ) -> list[Any]:
+        outputs = {name: each for name, each in function(*tensors).items() if not each.stop_gradient}
+        if not outputs:
+            return [None] * len(wanted)
+        sources, weights = [tensors[at] for at in wanted], [cotangents[name] for name in outputs]
+        found = _grad(list(outputs.values()), sources, weights, create_graph=True)
+        return list(map(self.dense, found))
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         kernel = _to_static(function, *self._compiling) if self.compiled else function
@@ -211,6 +225,15 @@ class PaddleBackend(DeviceBackend):
         except Exception:
             return False
         return True
+
+
+def _grad(outputs: list[Any], inputs: list[Any], weights: list[Any], *, create_graph: bool = False) -> Any:
+    try:
+        return paddle.grad(outputs, inputs, weights, create_graph=create_graph, allow_unused=True)
+    finally:
+        paddle.set_grad_enabled(
+            True
+        )  # An exception in a backward pass can leave it off for every later case.
 
 
 def _use_full_precision() -> dict[str, bool | str]:

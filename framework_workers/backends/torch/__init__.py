@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from framework_workers.backends import DeviceBackend, Pullback, allowed
-from framework_workers.backends.torch import native
+from framework_workers.backends.torch import native, transforms
 from framework_workers.backends.torch.compiling import Compiler
 from framework_workers.backends.torch.namespace import TorchNamespace
 from framework_workers.backends.torch.precision import use_full_precision
@@ -32,6 +32,7 @@ class TorchBackend(DeviceBackend):
     supports_gpu_compare = True
     adapters = adapters_of("torch")
     namespace = TorchNamespace()
+    jvp, vjp, vmap = staticmethod(transforms.jvp), staticmethod(transforms.vjp), staticmethod(transforms.vmap)
 
     def __init__(self, settings: dict[str, Any]) -> None:
         device: Device = settings["device"]

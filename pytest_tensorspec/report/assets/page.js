@@ -244,6 +244,7 @@ for (const [name, label] of Object.entries(FIELDS)) {
 document.getElementById("versions").textContent = Object.entries(about.versions).map((pair) => pair.join(" ")).join(" · ");
 document.getElementById("standing").append(
   ...(about.shortfall ? [make("p", { className: "notice bad" }, `Failed: ${about.shortfall}`)] : []),
+  ...about.checks.map((line) => make("p", {}, line)),
   ...about.warnings.map((warning) => make("p", { className: "notice known" }, `Warning: ${warning}`)),
 );
 let pending;

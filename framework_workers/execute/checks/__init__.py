@@ -1,0 +1,1 @@
+"""What `--tscase-check` measures: derivatives beside finite differences, and variations of a call."""

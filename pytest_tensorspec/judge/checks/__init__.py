@@ -1,0 +1,1 @@
+"""`--tscase-check`: holds the target against itself. docs/checks.md tells the rules in words."""
