@@ -10,7 +10,7 @@ from framework_workers.spec.layout import Layout
 
 MARGIN = 64
 """Elements of poison before and after a tensor's memory. So many leave its alignment as it is."""
-_POISON = {"float": np.nan, "complex": complex(np.nan, np.nan), "int": 0x5B, "bool": True}
+POISON = {"float": np.nan, "complex": complex(np.nan, np.nan), "int": 0x5B, "bool": True}
 
 
 def _elements(memory: np.ndarray, layout: Layout) -> np.ndarray:
@@ -19,7 +19,7 @@ def _elements(memory: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def _poison(dtype: DType, layout: Layout) -> np.ndarray:
-    return np.repeat(encode(np.array([_POISON[dtype.kind]]), dtype), layout.span + 2 * MARGIN)
+    return np.repeat(encode(np.array([POISON[dtype.kind]]), dtype), layout.span + 2 * MARGIN)
 
 
 def laid_out(stored: np.ndarray, dtype: DType, layout: Layout) -> np.ndarray:

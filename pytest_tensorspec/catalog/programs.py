@@ -78,7 +78,7 @@ def program_op(case: Case, find_op: Callable[[str], Op]) -> ProgramOp:
             except BindError as error:
                 raise CaseError(f"{call.op} {error}") from None
     traits = [op.traits for op in called.values()]
-    writes = any(_works_in_place(call, called.get(call.op)) for call in calls)
+    writes = any(works_in_place(call, called.get(call.op)) for call in calls)
     return ProgramOp(
         case.op,
         # A framework lets no step write into a tensor that wants a gradient, so the steps get a copy.
@@ -93,7 +93,7 @@ def program_op(case: Case, find_op: Callable[[str], Op]) -> ProgramOp:
     )
 
 
-def _works_in_place(call: Apply, op: Op | None) -> bool:
+def works_in_place(call: Apply, op: Op | None) -> bool:
     name = call.op.removesuffix(".default").rpartition(".")[2]
     by_name = (name.endswith("_") and not name.endswith("__")) or name.startswith(("__setitem", "__i"))
     keywords = dict(call.kwargs)

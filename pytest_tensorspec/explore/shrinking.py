@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from framework_workers.spec import SpecError, TensorSpec
+from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.cases.render import render_case
+from pytest_tensorspec.explore import programs
+from pytest_tensorspec.explore.layouts import contiguous, with_shape, without_axis
 from pytest_tensorspec.explore.space import LITERAL, Point, Space, holding, values_of
 from pytest_tensorspec.explore.trials import Trial, Trials
 from pytest_tensorspec.judge.verdicts import Outcome
@@ -18,8 +21,11 @@ from pytest_tensorspec.judge.verdicts import Outcome
 _RUNS = {Outcome.TIMEOUT: 6, Outcome.CRASH: 80}
 """The most calls that are tried. These failures are slow; for the others it is `_MOST_RUNS`."""
 _MOST_RUNS = 300
+_MOST_PROGRAMS = 100
+"""Each may have to be compiled."""
 _CONFIRMATIONS = 5
 """How many of the smaller calls are run in fresh workers, before the original one."""
+_Candidates = Callable[[Space, Point], Iterator[Point]]
 _Cut = dict[int, dict[int, slice]]
 """For some tensors, the part to keep of some axes."""
 
@@ -34,9 +40,16 @@ class _Axis(NamedTuple):
 
 def shrink(trials: Trials, failed: Trial) -> Trial | None:
     """The smallest call that fails so in fresh workers too. None if not even `failed` does."""
-    shrinker = _Shrinker(trials, failed)
+    shrinker = (_ProgramShrinker if trials.space.case.program else _Shrinker)(trials, failed)
     shrinker.descend()
-    return shrinker.confirm()
+    shrunk = shrinker.confirm()
+    if (
+        shrunk and (case := shrunk.point.rewritten) and not case.program
+    ):  # One call is left, with its own rules.
+        space = Space(case, trials.runner.catalog)
+        of_call = Trials(trials.runner, trials.job, space)
+        return shrink(of_call, replace(shrunk, point=space.start)) or shrunk
+    return shrunk
 
 
 class _Shrinker:
@@ -56,11 +69,17 @@ class _Shrinker:
         progressed = True
         while progressed:
             progressed = False
-            for candidates in (_plainer_calls, _smaller_shapes, _plainer_values):
+            for candidates in self._simplifications():
                 while self._has_runs_left and any(
                     map(self._try, candidates(self.space, self.trail[-1].point))
                 ):
                     progressed = True
+
+    def _simplifications(self) -> list[_Candidates]:
+        return [_plainer_calls, _smaller_shapes, _plainer_values]
+
+    def _is_valid(self, point: Point) -> bool:
+        return not self.must_stay_valid or self.space.is_valid(point)
 
     def confirm(self) -> Trial | None:
         """A failure that reads stray memory may need a larger call, so this goes back in growing steps."""
@@ -85,7 +104,7 @@ class _Shrinker:
         text = render_case(self.space.build(point))
         if not self._has_runs_left or text in self.tried:
             return False
-        if self.must_stay_valid and not self.space.is_valid(point):
+        if not self._is_valid(point):
             return False
         self.tried.add(text)
         trial = self.trials.run(point)
@@ -95,13 +114,47 @@ class _Shrinker:
         return True
 
 
+class _ProgramShrinker(_Shrinker):
+    """The catalog cannot say whether a program is valid, so the reference is asked to run each one first."""
+
+    def __init__(self, trials: Trials, failed: Trial) -> None:
+        super().__init__(trials, failed)
+        self.tried.add(render_case(self.space.build(failed.point)))
+        self.most_runs = min(self.most_runs, _MOST_PROGRAMS)
+        self.must_stay_valid = trials.on_reference(self.space.build(failed.point)) is not None
+
+    def _simplifications(self) -> list[_Candidates]:
+        return [
+            _of_programs(programs.fewer_results),
+            _of_programs(lambda case: programs.fewer_steps(case, self._result_of)),
+            _of_programs(programs.plainer_inputs),
+            _of_programs(programs.shorter_axes),
+            _of_programs(lambda case: programs.plainer_values(case, _shorter_values)),
+        ]
+
+    def _result_of(self, case: Case) -> TensorSpec | None:
+        return next(iter(self.trials.on_reference(case) or ()), None)
+
+    def _is_valid(self, point: Point) -> bool:
+        return not self.must_stay_valid or self.trials.on_reference(self.space.build(point)) is not None
+
+
+def _of_programs(simpler: Callable[[Case], Iterator[Case]]) -> _Candidates:
+    def candidates(space: Space, point: Point) -> Iterator[Point]:
+        case = space.build(point)
+        for each in simpler(case) if case.program else ():
+            yield Point(tuple(each.tensors), {}, each)
+
+    return candidates
+
+
 def _plainer_calls(space: Space, point: Point) -> Iterator[Point]:
     """The call without one gradient, one strided layout, or one option that exploring added."""
     for at, spec in enumerate(point.tensors):
         if spec.need_grad:
             yield point.with_tensor(at, replace(spec, need_grad=False))
-        if not spec.is_contiguous:
-            yield point.with_tensor(at, replace(spec, is_contiguous=True))
+        if spec.layout:
+            yield point.with_tensor(at, contiguous(spec))
     for name in point.options:
         if name not in space.start.options:
             yield replace(point, options={key: value for key, value in point.options.items() if key != name})
@@ -148,14 +201,13 @@ def _lower_ranks(space: Space, point: Point, shapes: dict[int, tuple[int, ...]])
     if rank <= 1:
         return
     if space.op.traits.elementwise and all(spec.elements is not None for spec in point.tensors):
-        yield replace(point, tensors=tuple(replace(spec, shape=(spec.size,)) for spec in point.tensors))
+        yield replace(point, tensors=tuple(with_shape(spec, (spec.size,)) for spec in point.tensors))
     of_full_rank = [at for at, shape in shapes.items() if len(shape) == rank]
     for axis in range(rank):
         if all(shapes[at][axis] == 1 and point.tensors[at].elements is not None for at in of_full_rank):
             squeezed = point
             for at in of_full_rank:
-                shape = (*shapes[at][:axis], *shapes[at][axis + 1 :])
-                squeezed = squeezed.with_tensor(at, replace(point.tensors[at], shape=shape))
+                squeezed = squeezed.with_tensor(at, without_axis(point.tensors[at], axis))
             yield squeezed
 
 
@@ -174,7 +226,7 @@ def _cut(space: Space, point: Point, cut: _Cut) -> Point:
         smaller = space.ordinary(smaller, str(cut))
     for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True)):
         if slot.free:
-            kept = replace(spec, shape=shapes[at])
+            kept = with_shape(spec, shapes[at])
             if spec.elements is not None and len(spec.elements) > 1:
                 kept = holding(kept, values_of(spec)[indices[at]])
             elif spec.elements is None:
@@ -186,12 +238,15 @@ def _cut(space: Space, point: Point, cut: _Cut) -> Point:
 
 
 def _plainer_values(space: Space, point: Point) -> Iterator[Point]:
-    """Values count as plainer if their text is shorter."""
     for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True)):
-        if slot.free and spec.elements is not None and spec.size <= LITERAL:
-            for plainer in _plainer(spec):
-                if len(str(plainer.elements)) < len(str(spec.elements)):
-                    yield point.with_tensor(at, plainer)
+        for plainer in _shorter_values(spec) if slot.free else ():
+            yield point.with_tensor(at, plainer)
+
+
+def _shorter_values(spec: TensorSpec) -> Iterator[TensorSpec]:
+    """Values count as plainer if their text is shorter."""
+    if spec.elements is not None and spec.size <= LITERAL:
+        yield from (each for each in _plainer(spec) if len(str(each.elements)) < len(str(spec.elements)))
 
 
 def _plainer(spec: TensorSpec) -> Iterator[TensorSpec]:
@@ -217,7 +272,7 @@ def _plainer(spec: TensorSpec) -> Iterator[TensorSpec]:
 
 def _fewest_digits(value: complex, spec: TensorSpec) -> float:
     """The shortest decimal that the spec's dtype rounds to the same number."""
-    scalar = replace(spec, shape=())
+    scalar = replace(contiguous(spec), shape=())
     exact = values_of(replace(scalar, elements=(value,)))
     for digits in range(1, 18):
         rounded = float(f"{value.real:.{digits}g}")

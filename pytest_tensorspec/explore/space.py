@@ -11,16 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framework_workers.datagen import generate
+from framework_workers.datagen.layouts import as_laid_out
 from framework_workers.datagen.storage import decode, encode
 from framework_workers.spec import DType, SpecError, TensorSpec
 from framework_workers.spec.dtypes import FLOAT64, INT64
 from framework_workers.spec.nests import map_specs, specs_in
+from framework_workers.spec.program import Apply
 from framework_workers.spec.signature import NO_GRADIENT, Signature
 from framework_workers.spec.tensors import NO_STATS
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.domains import constrained, with_domains
+from pytest_tensorspec.catalog.programs import ProgramOp, works_in_place
 from pytest_tensorspec.catalog.undefined import OUTSIDE_DOMAIN, Undefined
+from pytest_tensorspec.explore.layouts import with_shape
 
 LITERAL = 4096
 """The most elements that a call's tensors are written out with. That many always fit on a line."""
@@ -54,6 +58,8 @@ class Point:
 
     tensors: tuple[TensorSpec, ...]
     options: dict[str, Any]
+    rewritten: Case | None = None
+    """Of a program that shrinking has changed. It is then what runs, and its tensors need not match the slots."""
 
     def with_tensor(self, at: int, spec: TensorSpec) -> Point:
         return replace(self, tensors=(*self.tensors[:at], spec, *self.tensors[at + 1 :]))
@@ -106,9 +112,12 @@ def _is_constrained(spec: TensorSpec) -> bool:
 def holding(spec: TensorSpec, values: np.ndarray) -> TensorSpec:
     """The spec with those values, rounded to its dtype. Equal ones are written as one."""
     with np.errstate(all="ignore"):
-        flat = decode(encode(np.asarray(values).reshape(-1), spec.dtype), spec.dtype)
+        stored = encode(np.asarray(values).reshape(-1), spec.dtype)
     if not spec.size:
         return bare(spec)
+    if stored.size == spec.size:  # Elements that share a place share a value.
+        stored = as_laid_out(stored.reshape(spec.shape), spec.dtype, spec.layout)
+    flat = decode(stored, spec.dtype).reshape(-1)
     all_same_bits = flat.tobytes() == flat[:1].tobytes() * flat.size  # `==` would mistake NaN and -0.0.
     if all_same_bits:
         flat = flat[:1]
@@ -161,6 +170,9 @@ class Space:
         self.op = op = catalog.op_of(case)
         self.signature = op.signature or Signature.accepting(case.args, dict(case.kwargs))
         self.rules, self.choices = catalog.undefined(op), catalog.choices(op)
+        if isinstance(op, ProgramOp):  # Any of its tensors may reach any parameter of any step.
+            rules = (rule for called in op.called.values() for rule in catalog.undefined(called))
+            self.rules, self.choices = [replace(rule, of=()) for rule in rules], {}
         self._given = given = self.signature.bind(case.args, dict(case.kwargs))
         options = {name: value for name, value in given.items() if not specs_in(value)}
         self.start = Point(tuple(specs_in(list(given.values()))), options)
@@ -193,6 +205,12 @@ class Space:
         """False for a tensor that serves as an axis, a shape or another number."""
         return self.slots[at].roles.isdisjoint({"static", "sizes"})
 
+    def may_be_written(self, at: int) -> bool:
+        parameter, case = self.slots[at].parameter, self.case
+        calls = case.program.calls if case.program else [Apply(case.op, case.args, case.kwargs)]
+        called = self.op.called if isinstance(self.op, ProgramOp) else {case.op: self.op}
+        return parameter == "out" or any(works_in_place(call, called.get(call.op)) for call in calls)
+
     def differentiable(self, at: int, spec: TensorSpec) -> bool:
         slot = self.slots[at]
         allowed = self.op.gradient and NO_GRADIENT.isdisjoint(slot.roles) and slot.parameter != "out"
@@ -201,6 +219,8 @@ class Space:
 
     def build(self, point: Point) -> Case:
         """Arguments stay where the case has them, and new options come last."""
+        if point.rewritten:
+            return point.rewritten
         tensors, case = iter(point.tensors), self.case
         values = {name: map_specs(lambda _: next(tensors), value) for name, value in self._given.items()}
         args, kwargs = self.signature.unbind(values | point.options, case.args, dict(case.kwargs))
@@ -223,9 +243,8 @@ class Space:
         for at, (slot, spec, in_domain) in enumerate(
             zip(self.slots, point.tensors, self._in_domains(point), strict=True)
         ):
-            mild = replace(
-                _mild(slot, spec, in_domain), need_grad=spec.need_grad, is_contiguous=spec.is_contiguous
-            )
+            mild = _mild(slot, spec, in_domain)
+            mild = replace(spec, constraints=mild.constraints, elements=mild.elements)
             if point.size <= LITERAL:
                 mild = holding(mild, values_of(mild, f"{key}/{at}"))
             tensors.append(mild)
@@ -301,9 +320,7 @@ class Space:
 
     def reshaped(self, point: Point, shapes: Sequence[tuple[int, ...]]) -> Point:
         """The point with those shapes, and with no stats or values until `ordinary` gives it some."""
-        tensors = (
-            replace(bare(spec), shape=shape) for spec, shape in zip(point.tensors, shapes, strict=True)
-        )
+        tensors = (with_shape(bare(spec), shape) for spec, shape in zip(point.tensors, shapes, strict=True))
         return replace(point, tensors=tuple(tensors))
 
 
@@ -321,6 +338,7 @@ def within_stats(spec: TensorSpec, values: np.ndarray) -> np.ndarray:
         "high": lambda bound: values.real < bound,
         "positive": lambda _: values.real > 0,
         "nonzero": lambda _: values != 0,
+        "whole": lambda _: values.real % 1 == 0,
         "all_true": lambda _: values != 0,
         "all_false": lambda _: values == 0,
     }

@@ -13,6 +13,7 @@ import numpy as np
 from framework_workers.datagen.storage import storage_of
 from framework_workers.spec import DTYPES, DType, SpecError
 from framework_workers.spec.dtypes import widened
+from pytest_tensorspec.explore.layouts import with_shape
 from pytest_tensorspec.explore.space import Point, Space, bare, holding, values_of, within_stats
 from pytest_tensorspec.explore.values import special_values
 from pytest_tensorspec.explore.variants import repaired
@@ -97,7 +98,7 @@ def _grids(space: Space, rng: Random) -> Iterator[Point]:
 
 def _grid(space: Space, dtype: DType, rows: np.ndarray) -> Point:
     """The call whose tensors are the columns of `rows`, as far as their stats and the op's rules allow."""
-    blank = tuple(bare(replace(spec, dtype=dtype, shape=(len(rows),))) for spec in space.start.tensors)
+    blank = tuple(bare(replace(with_shape(spec, (len(rows),)), dtype=dtype)) for spec in space.start.tensors)
     ordinary = space.ordinary(replace(space.start, tensors=blank), "grid")
     point = ordinary = _with_gradients(space, ordinary, wanted=False)
     for at, (slot, spec) in enumerate(zip(space.slots, ordinary.tensors, strict=True)):

@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from framework_workers.execute.replies import Probe
+from framework_workers.spec import TensorSpec
 from pytest_tensorspec.cases.entries import Entry
+from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.cases.render import case_id, render_case
+from pytest_tensorspec.config.sides import TARGET
+from pytest_tensorspec.explore.programs import as_input
 from pytest_tensorspec.explore.space import Point, Space
 from pytest_tensorspec.judge.known import Difference
 from pytest_tensorspec.judge.variants import (
@@ -17,9 +22,11 @@ from pytest_tensorspec.judge.variants import (
     has_finite_outputs,
     symptom_of,
 )
+from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.pipeline import AHEAD
 from pytest_tensorspec.runtime.runner import Runner
+from pytest_tensorspec.runtime.worker_run import WorkerRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +82,27 @@ class Trials:
             worker.restart()
         return self.run(point, replace(self._job(point), sides=self.job.sides))
 
+    def on_reference(self, case: Case) -> list[TensorSpec] | None:
+        """The case's results as inputs, or None where it does not run. Without a reference, the target's.
+
+        This tells an invalid program apart without the cost of compiling it.
+        """
+        results: list[TensorSpec] = []
+
+        def keep(run: WorkerRun) -> None:
+            for output in run.reply(TARGET, Probe.PLAIN).outputs:
+                if output.name == "out" and output.compare.by_element:
+                    results.append(as_input(TensorSpec.of(output.dtype, output.shape), run.values(output)))
+
+        sides = replace(self._pair, target=self._pair.reference or self._pair.target, reference=None)
+        job = replace(self._job(Point((), {}, case)), sides=sides)
+        outcome = self.runner.run(job, (), keep, confirm=False).verdict.outcome
+        return None if outcome in (Outcome.INVALID, Outcome.ERROR, Outcome.UNSUPPORTED) else results
+
     def _variant(self, point: Point) -> Variant:
         start = self.space.start
+        if point.rewritten:  # Its dtypes and options are those of the steps that remain.
+            point = start
         return Variant(
             other_dtypes=[spec.dtype for spec in point.tensors] != [spec.dtype for spec in start.tensors],
             other_shapes=[spec.shape for spec in point.tensors] != [spec.shape for spec in start.tensors],

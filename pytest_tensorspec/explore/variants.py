@@ -15,6 +15,7 @@ import numpy as np
 
 from framework_workers.spec import DTYPES, SpecError, TensorSpec
 from pytest_tensorspec.explore import values
+from pytest_tensorspec.explore.layouts import contiguous, in_real_layout
 from pytest_tensorspec.explore.space import (
     LITERAL,
     Breach,
@@ -82,8 +83,9 @@ def draw_variant(space: Space, rng: Random) -> Point | None:
     point = _other_state(space, point, rng)
     if point.size > max(LITERAL, 4 * space.start.size):
         return None
+    key = str(rng.randrange(1 << 16))
     try:
-        ordinary = space.ordinary(point, str(rng.randrange(1 << 16)))
+        ordinary = space.ordinary(_real_layouts(space, point, Random(key)), key)
     except SpecError:
         return None
     point = repaired(space, _other_values(space, ordinary, rng), ordinary)
@@ -131,7 +133,7 @@ def _other_dtype(space: Space, point: Point, rng: Random) -> Point:
         for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True))
         if space.is_data(at) and (slot.free or spec.dtype.inexact)
     ]
-    if not data:
+    if not data or space.case.program:  # A program's casts and numbers are written for its dtypes.
         return point
     dtypes = [point.tensors[at].dtype for at in data]
     old = next((dtype for dtype in dtypes if dtype.inexact), dtypes[0])
@@ -183,8 +185,21 @@ def _other_state(space: Space, point: Point, rng: Random) -> Point:
         wants_gradient = gradients == "all" or (gradients == "some" and _sometimes(rng, 50))
         is_strided = some_are_strided and space.is_data(at) and spec.size > 1 and _sometimes(rng, 70)
         need_grad = wants_gradient and space.differentiable(at, spec)
+        spec = contiguous(spec) if is_strided else spec  # Otherwise, strides that the case gives stay.
         tensors.append(replace(spec, need_grad=need_grad, is_contiguous=not is_strided))
     return replace(point, tensors=tuple(tensors))
+
+
+def _real_layouts(space: Space, point: Point, rng: Random) -> Point:
+    """Picks a layout for each tensor that is to be strided.
+
+    Expanding repeats elements, which would break what ties them together, and leaves a write undefined.
+    """
+    for at, (slot, spec) in enumerate(zip(space.slots, point.tensors, strict=True)):
+        if not spec.is_contiguous:
+            may_expand = slot.free and not space.may_be_written(at)
+            point = point.with_tensor(at, in_real_layout(spec, rng, may_expand=may_expand))
+    return point
 
 
 def _other_values(space: Space, point: Point, rng: Random) -> Point:
@@ -209,7 +224,7 @@ def varied(spec: TensorSpec, written: TensorSpec, how: str, rng: Random) -> Tens
 def _varied_by_stats(spec: TensorSpec, written: TensorSpec, how: str, rng: Random) -> TensorSpec:
     """For a tensor that is too large to write out."""
     with contextlib.suppress(SpecError):
-        if how == "alone":
+        if how == "alone" and "whole" not in written.constraints.given():
             return bare(spec).with_values(values.special(spec.dtype, rng))
         if spec.dtype.kind == "float" and how == "scaled":
             reach = 8 * values.scale(spec.dtype, rng)

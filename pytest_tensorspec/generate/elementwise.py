@@ -106,10 +106,10 @@ def _outcome(draft: Draft, op: Elementwise, dtype: DType, *operands: Contents) -
 
 
 def _in_place(draft: Draft, op: Elementwise, arguments: str) -> Spelling:
+    """Only for torch. In a static program, Paddle's in-place ops warn that they leave their operand as it is."""
     require(op.in_place)
     method = draft.function(op.op).rpartition(".")[2]
-    in_paddle = op.op if "." in op.op else f"Tensor.{op.op}"
-    return Spelling(torch=f"torch.Tensor.{method}_({arguments})", paddle=f"{in_paddle}_({arguments})")
+    return Spelling(torch=f"torch.Tensor.{method}_({arguments})")
 
 
 def unary(draft: Draft, x: Value) -> None:
@@ -150,7 +150,7 @@ def with_number(draft: Draft, x: Value) -> None:
 def with_number_in_place(draft: Draft, x: Value) -> None:
     op, number = draft.rng.choice(BINARY), draft.number(x.dtype)
     contents = _outcome(draft, op, x.dtype, x.contents, Contents.of([number]))
-    draft.write(_in_place(draft, op, f"{x}, {number}")._replace(paddle=None), x, contents)
+    draft.write(_in_place(draft, op, f"{x}, {number}"), x, contents)
 
 
 def shift(draft: Draft, x: Value) -> None:

@@ -230,15 +230,14 @@ def index_add(draft: Draft, x: Value) -> None:
 
 def fill(draft: Draft, x: Value) -> None:
     number = draft.number(x.dtype)
-    call = f"Tensor.fill_({x}, {number})"
-    draft.write(Spelling(torch=f"torch.{call}", paddle=call), x, Contents.of([number]))
+    draft.write(Spelling(torch=f"torch.Tensor.fill_({x}, {number})"), x, Contents.of([number]))
 
 
 def masked_fill(draft: Draft, x: Value) -> None:
     require(x.dtype is not BOOL)  # It would be its own mask.
     number = draft.number(x.dtype)
     call = f"masked_fill_({x}, {condition(draft, x)}, {number})"
-    draft.write(Spelling(torch=f"torch.Tensor.{call}", paddle=call), x, Contents.of([number]))
+    draft.write(Spelling(torch=f"torch.Tensor.{call}"), x, Contents.of([number]))
 
 
 def copy(draft: Draft, x: Value) -> None:

@@ -47,6 +47,7 @@ def check_stats(spec, x):
         "normalized": lambda: (x >= 0).all() and np.allclose(rows.sum(-1), 1, atol=4 * eps),
         "lower_triangular": lambda: not np.triu(x, 1).any(),
         "upper_triangular": lambda: not np.tril(x, -1).any(),
+        "whole": lambda: (finite % 1 == 0).all(),
         "all_true": x.all,
         "all_false": lambda: not x.any(),
         "true_ratio": lambda: x.sum() == round(x.size * stats["true_ratio"]),

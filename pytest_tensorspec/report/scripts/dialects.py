@@ -7,8 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.datagen.storage import decode, is_bits
+from framework_workers.datagen.layouts import MARGIN, POISON
+from framework_workers.datagen.storage import decode, is_bits, storage_of
 from framework_workers.spec import Device, DType
+from framework_workers.spec.dtypes import widened
+from framework_workers.spec.layout import Layout
+from pytest_tensorspec.config.targets import Target
+from pytest_tensorspec.report.scripts.inlining import NoScript
+
+LAID_OUT = '''def laid_out(values, strides, offset, length, filler):
+    """Flat memory that holds the values at those strides, and the filler everywhere else."""
+    memory = np.full(length, filler, values.dtype)
+    steps = [stride * memory.itemsize for stride in strides]
+    np.lib.stride_tricks.as_strided(memory[offset:], values.shape, steps)[...] = values
+    return memory'''
 
 
 class Code(str):
@@ -53,12 +65,34 @@ class Dialect:
     dtype_named: str
     converted: str
     strided: str
+    """Empty for a framework without strides."""
     wanting_gradient: str
     copied: str
-    is_tensor: str
+    tensor_test: str
     to_numpy: str
     gradients: str
     """Of `cotangents`, by the names of `results`, with respect to the tensors in `wanted`."""
+    shares_memory: str = ""
+
+    def is_tensor(self, value: Any) -> bool:
+        """A script's tensors are all `Input`s until they are written."""
+        return False
+
+    def scalar(self, value: Any, dtype: DType) -> Code:
+        return self.cast(self.new.format(array(np.array(value, storage_of(widened(dtype))))), dtype)
+
+    def compiled(self, target: Target, *, is_whole: bool) -> str:
+        """The function `call`, compiled as the target's worker does it."""
+        if self.module == "jax":
+            return "jax.jit(call)"
+        if self.module == "torch":
+            backend = f", backend={target.compiler!r}" if target.compiler else ""
+            return f"torch.compile(call, fullgraph={is_whole}, dynamic={target.dynamic}{backend})"
+        if target.dynamic:
+            raise NoScript("a script cannot give Paddle dynamic shapes")
+        chosen = None if target.compiler == "none" else target.compiler
+        backend = f", backend={chosen!r}" if target.compiler else ""
+        return f"paddle.jit.to_static(call, full_graph=True{backend})"
 
     def dtype(self, dtype: DType) -> Code:
         return Code(
@@ -68,8 +102,17 @@ class Dialect:
     def cast(self, tensor: str, dtype: DType) -> Code:
         return Code(self.converted.format(tensor, self.dtype(dtype)))
 
-    def tensor(self, stored: np.ndarray, dtype: DType) -> Code:
-        made = Code(self.new.format(array(decode(stored, dtype))))
+    def tensor(self, stored: np.ndarray, dtype: DType, layout: Layout | None = None) -> Code:
+        values = array(decode(stored, dtype))
+        if layout is None or not (self.strided and stored.size):
+            return self._from_numpy(values, dtype)
+        offset, length = MARGIN + layout.offset, layout.span + 2 * MARGIN
+        memory = f"laid_out({values}, {layout.strides}, {offset}, {length}, {literal(POISON[dtype.kind])})"
+        flat, shape, strides = self._from_numpy(memory, dtype), list(layout.shape), list(layout.strides)
+        return Code(self.strided.format(flat, shape, strides, elements=offset, bytes=offset * dtype.itemsize))
+
+    def _from_numpy(self, values: str, dtype: DType) -> Code:
+        made = Code(self.new.format(values))
         return self.cast(made, dtype) if is_bits(dtype) else made
 
     def place(self, device: Device) -> Any:
@@ -90,7 +133,7 @@ DIALECTS = {
         "paddle.to_tensor({})",
         "paddle.{}",
         "{}.astype({})",
-        "{0} = paddle.stack([{0}, paddle.zeros_like({0})], -1).flatten(-2)[..., ::2].detach()",
+        "paddle.as_strided({}, {}, {}, {bytes}).detach()",
         "{}.stop_gradient = False",
         "{}.clone()",
         "isinstance(value, paddle.Tensor)",
@@ -100,6 +143,7 @@ DIALECTS = {
         "outputs = [results[name].to_dense() if results[name].is_sparse() else results[name] for name in names]\n"
         "weights = [paddle.to_tensor(cotangents[name]).astype(results[name].dtype) for name in names]\n"
         "gradients = paddle.grad(outputs, wanted, weights, allow_unused=True) if names else [None] * len(wanted)",
+        "{}._is_shared_buffer_with({})",
     ),
     "torch": Dialect(
         "torch",
@@ -108,7 +152,7 @@ DIALECTS = {
         "torch.tensor({})",
         "torch.{}",
         "{}.to({})",
-        "{0} = torch.stack([{0}, torch.zeros_like({0})], -1).flatten(-2)[..., ::2]",
+        "{}.as_strided({}, {}, {elements})",
         "{}.requires_grad_()",
         "{}.clone()",
         "isinstance(value, torch.Tensor)",
@@ -119,6 +163,7 @@ DIALECTS = {
         "gradients = [None] * len(wanted)\n"
         "if names:\n"
         "    gradients = torch.autograd.grad(outputs, wanted, weights, allow_unused=True)",
+        "{}.untyped_storage().data_ptr() == {}.untyped_storage().data_ptr()",
     ),
     "jax": Dialect(
         "jax",
@@ -134,7 +179,7 @@ DIALECTS = {
         "isinstance(value, jax.Array)",
         'return np.asarray(value.astype("float32") if value.dtype == jnp.bfloat16 else value)',
         "# Conjugated, since Paddle and torch take a complex gradient to be the conjugate of JAX's.\n"
-        "outputs = lambda *wanted: [dict(named(call(**dict(zip(by, wanted)))))[name] for name in cotangents]\n"
+        "outputs = lambda *wanted: [dict(named(call(**inputs | dict(zip(by, wanted)))))[name] for name in cotangents]\n"
         "_, pullback = jax.vjp(outputs, *wanted)\n"
         "weights = [jnp.asarray(np.conj(cotangents[name]), results[name].dtype) for name in cotangents]\n"
         "gradients = [each.conj() for each in pullback(weights)]",

@@ -2,40 +2,35 @@
 
 from __future__ import annotations
 
-import keyword
 import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from framework_workers.datagen import cotangent
 from framework_workers.datagen.storage import decode
-from framework_workers.execute.arguments import Preparer
 from framework_workers.execute.inputs import Input, materialise, name_inputs
-from framework_workers.execute.replies import Probe, TensorKind
+from framework_workers.execute.replies import Probe
 from framework_workers.ops import lookup
 from framework_workers.spec import DType
 from framework_workers.spec.nests import map_leaves
-from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.render import plain_id
+from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.config.sides import COMPARED, TARGET, Side
 from pytest_tensorspec.explore.space import LITERAL
+from pytest_tensorspec.judge.problems import ChangedInput, OtherAliases, Overrun
 from pytest_tensorspec.judge.tolerances import MEAN, budget_for
-from pytest_tensorspec.judge.verdicts import Cause, Step
-from pytest_tensorspec.report.scripts.dialects import DIALECTS, Code, array, literal
+from pytest_tensorspec.judge.verdicts import Cause, PartlyEager, Step
+from pytest_tensorspec.report.scripts.calls import CallWriter, ProgramWriter, written
+from pytest_tensorspec.report.scripts.dialects import DIALECTS, LAID_OUT, Code, array, literal
 from pytest_tensorspec.report.scripts.inlining import Inliner, NoScript
 from pytest_tensorspec.report.wording import Wording
 from pytest_tensorspec.runtime.jobs import Result
 from pytest_tensorspec.runtime.runner import Runner
 from pytest_tensorspec.runtime.worker_run import WorkerRun
 
-_WORKERS = "framework_workers"
-_PLACEMENT = ("out", "device", "requires_grad", "pin_memory")
 _HELPERS = """def named(value, name="out"):
     if isinstance(value, (list, tuple)) and not all(isinstance(each, (int, float)) for each in value):
         for at, each in enumerate(value):
@@ -95,14 +90,14 @@ class _Writer:
         self.result, self.side = result, side
         self.ours, self.theirs, self.raw = kept
         self.target = target = result.job.sides.by_side[side]
-        if target.framework not in DIALECTS or target.mode != "eager" or target.amp:
+        if target.framework not in DIALECTS or target.amp:
             raise NoScript(
-                f"a script runs Paddle, torch or JAX eagerly, and {target.label} is something else"
+                f"a script runs Paddle, torch or JAX without mixed precision, and not {target.label}"
             )
         case = runner.catalog.complete(result.job.entry.case)
-        if sum(spec.size for spec in case.tensors) > LITERAL:
+        if sum(spec.size for spec in case.tensors if len(spec.elements or ()) != 1) > LITERAL:
             raise NoScript(f"its inputs have more than {LITERAL} elements")
-        self.op, self.dialect = runner.catalog.op(case.op), DIALECTS[target.framework]
+        self.op, self.dialect = runner.catalog.op_of(case), DIALECTS[target.framework]
         self.key, self.inliner = (
             f"{runner.settings.seed}/{plain_id(result.job.entry.id)}",
             Inliner(runner.settings.adapters),
@@ -118,12 +113,20 @@ class _Writer:
         is_random = self.failed and self.failed.rule is Step.DISTRIBUTION
         if is_random or verdict.cause in (Cause.NOT_REPEATABLE, Cause.OVERWRITES):
             raise NoScript("it takes more than one run to see")
-        if self.failed and self.failed.output.kind is TensorKind.INPUT:
+        if verdict.cause is Cause.CHECK_FAILED:
+            raise NoScript("it shows only in a check")
+        self.changed = next(
+            (each for each in self.inputs if self.failed and self.failed.name == f"input.{each.name}"), None
+        )
+        """The input that is wrong after the call."""
+        problem = self.failed.problem if self.failed else None
+        is_a_copy = self.changed is not None and self.changed.parameter in self.op.mutates
+        if is_a_copy or isinstance(problem, (ChangedInput, Overrun)):
             raise NoScript("it is about what the call does to an input")
 
     def text(self) -> str:
-        dialect, body = self.dialect, [*self._inputs(), "", "", *self._call(), "", ""]
-        body.append("results = dict(named(call()))")
+        dialect, body = self.dialect, [*self._inputs(), "", "", *self._call()]
+        body.append("results = dict(named(call(**inputs)))")
         viewed = self.op.view is not None and (self.failed is not None or self._wanted())
         body += self._view() if viewed else []
         body += self._gradients(viewed=bool(viewed)) if self._wanted() else []
@@ -135,7 +138,9 @@ class _Writer:
         version = (
             f'print("{dialect.module}", {dialect.module}.__version__, "numpy", np.__version__, flush=True)'
         )
-        helpers = _HELPERS.format(is_tensor=dialect.is_tensor, to_numpy=dialect.to_numpy)
+        helpers = _HELPERS.format(is_tensor=dialect.tensor_test, to_numpy=dialect.to_numpy)
+        if dialect.strided and any(each.layout for each in self.inputs):
+            helpers += f"\n\n\n{LAID_OUT}"
         top = f"{self._heading()}\n{head}" + "\n".join([*imports, preamble, version])
         return "\n\n\n".join([top, *self.inliner.definitions, helpers, "\n".join(body)]) + "\n"
 
@@ -165,67 +170,32 @@ class _Writer:
     def _inputs(self) -> list[str]:
         lines, dialect = [], self.dialect
         for each, name in self.variables.items():
-            lines.append(f"{name} = {dialect.tensor(each.stored, each.dtype)}")
-            if not each.spec.is_contiguous and each.spec.ndim and each.spec.size:
-                lines.append(dialect.strided.format(name))
+            lines.append(f"{name} = {dialect.tensor(each.stored, each.dtype, each.layout)}")
             if each.spec.need_grad:
                 lines.append(dialect.wanting_gradient.format(name))
         return list(filter(None, lines))
 
     def _call(self) -> list[str]:
-        mapping = self.op.mapping(self.target.name, self.target.framework)
-        native, backend = mapping.kind is MappingKind.NATIVE, self.dialect
-        preparer = Preparer(backend, self.signature, native=native)  # ty: ignore[invalid-argument-type]
-        settled = preparer.constants(self.given if native else self.signature.with_defaults(self.given))
+        """The function `call` of the inputs, compiled if the side is."""
+        dialect, names = self.dialect, list(self.variables.values())
         changed = [name for each, name in self.variables.items() if each.parameter in self.op.mutates]
-        values = preparer.tensors(settled, self.variables)
-        if native:
-            call = _written(mapping.name, *self.signature.unbind(values, self.args, self.kwargs))
-        else:
-            call = self._mapped(mapping, values)
-        lines = [f"def call({', '.join(f'{name}={name}' for name in self.variables.values())}):"]
-        lines += [f"    {name} = {backend.copied.format(name)}" for name in changed]
-        if not self.op.returns_mutated:
-            return [*lines, f"    return {call}"]
-        after = literal(values[self.op.mutates[0]])
-        if native:
-            return [*lines, f"    {call}", f"    return {after}"]
-        return [*lines, f"    result = {call}", f"    return {after} if result is None else result"]
+        body = [*(f"{name} = {dialect.copied.format(name)}" for name in changed), *self._steps()]
+        lines = [f"def call({', '.join(names)}):", *(f"    {line}" for line in body), "", ""]
+        if self.target.mode == "compiled":
+            is_whole = not any(isinstance(note, PartlyEager) for note in self.result.verdict.notes)
+            lines.append(f"call = {dialect.compiled(self.target, is_whole=is_whole)}")
+        return [*lines, f"inputs = {literal({str(name): name for name in names})}"]
 
-    def _mapped(self, mapping: Mapping, values: dict[str, Any]) -> str:
-        """As `mappings.Callee` makes the call."""
-        parameters = self.signature.parameters
-        usable = [name for name in parameters if name not in ("name", *mapping.ignore, *mapping.without)]
-        positional, args = list(mapping.args or ()), []
-        if mapping.kind is MappingKind.CALL:
-            function, module = mapping.name, mapping.name.partition(".")[0]
-            submodule = re.match(r"jax\.(scipy\.\w+|\w+)(?=\.)", function)
-            self.inliner.imports[f"import {submodule[0] if submodule else module}"] = None
-            if mapping.args is None:
-                leading = (name for name in usable if parameters[name].required or parameters[name].variadic)
-                positional = [name for name in leading if name not in mapping.rename]
-            named = [
-                n for n in usable if (n not in _PLACEMENT or n in mapping.rename) and values[n] is not None
-            ]
-        else:
-            backend = f"{_WORKERS}.backends.{self.target.framework}"
-            home = (
-                lookup.adapters_of(self.target.framework)
-                if mapping.kind is MappingKind.ADAPTER
-                else lookup.FORMULAS
-            )
-            found = lookup.locate(home, mapping.name)
-            accepted, function = self.inliner.parameters(*found), self.inliner.add(*found)
-            named = [name for name in usable if mapping.rename.get(name, name) in accepted]
-            if mapping.kind is MappingKind.FORMULA:
-                own = self.dialect.namespace
-                args = [
-                    Code(f"{self.inliner.add(f'{backend}.namespace', own)}()" if own else self.dialect.module)
-                ]
-        for name in positional:
-            args += values[name] if parameters[name].variadic else [values[name]]
-        kwargs = {mapping.rename.get(name, name): values[name] for name in named if name not in positional}
-        return _written(function, args, kwargs | mapping.fixed)
+    def _steps(self) -> list[str]:
+        calls = CallWriter(self.target, self.inliner)
+        if isinstance(self.op, ProgramOp):
+            return ProgramWriter(calls, self.op, self.variables).lines()
+        call, after = calls.call(self.op, self.args, self.kwargs, self.variables)
+        if after is None:
+            return [f"return {call}"]
+        if calls.is_native(self.op):
+            return [call, f"return {after}"]
+        return [f"result = {call}", f"return {after} if result is None else result"]
 
     def _view(self) -> list[str]:
         assert self.op.view
@@ -238,7 +208,7 @@ class _Writer:
             "# Several results are right, so a view turns them into quantities that all right ones share.",
             "wide = lambda a: a.astype(np.result_type(a, np.float64)) if a.dtype.kind in 'fc' else a",
             "arrays = {name: wide(to_numpy(value)) for name, value in results.items()}",
-            f"view = {_written(view, [arguments, Code('arrays')], self.op.view_options)}",
+            f"view = {written(view, [arguments, Code('arrays')], self.op.view_options)}",
             "viewed = view.outputs(dict(arrays)) if view.applies() else arrays",
         ]
 
@@ -272,18 +242,34 @@ class _Writer:
             "viewed = view.gradients(viewed) if view.applies() else viewed",
         ]
 
+    def _check_memory(self, name: str, problem: OtherAliases) -> list[str]:
+        of_target, of_reference = astuple(problem)
+        right = of_reference if self.side is TARGET else of_target
+        expected = [str(variable) for each, variable in self.variables.items() if each.name in right]
+        shares = self.dialect.shares_memory.format(f"results[{name!r}]", "tensor")
+        return [
+            f"actual = [name for name, tensor in inputs.items() if {shares}]",
+            f"assert actual == {expected}, f'{name} shares memory with {{actual}}'",
+        ]
+
     def _check(self, *, viewed: bool) -> list[str]:
         if self.failed is None:
             return ['print("The call ran to its end.")']
         name = self.failed.name
         ours, theirs = self.ours.get(name), self.theirs.get(name)
         results = "viewed" if viewed else "results"
+        if isinstance(problem := self.failed.problem, OtherAliases):
+            return self._check_memory(name.removesuffix(".memory"), problem)
+        if changed := self.changed:  # A side that left it alone has not sent it.
+            before = _Kept(changed.dtype, changed.spec.shape, decode(changed.stored, changed.dtype))
+            ours, theirs, results = ours or before, theirs or before, "inputs"
+            name = str(self.variables[changed])
         if ours is None or theirs is None:
             return [f"assert {name!r} {'not in' if ours else 'in'} {results}, list({results})"]
         lines = [f"actual = to_numpy({results}[{name!r}])"]
         if ours.dtype != theirs.dtype:
             return [
-                f"actual = str(results[{name!r}].dtype).rpartition('.')[2]",
+                f"actual = str({'inputs' if changed else 'results'}[{name!r}].dtype).rpartition('.')[2]",
                 f"assert actual == {theirs.dtype.name!r}, actual",
             ]
         if ours.shape != theirs.shape or ours.values is None or theirs.values is None:
@@ -303,11 +289,3 @@ class _Writer:
         if place and math.isfinite(gap := abs(place.a - place.b)):
             rtol, atol = min(rtol, gap / 4 / (max(abs(place.a), abs(place.b)) or 1)), min(atol, gap / 4)
         return [*lines, f"np.testing.assert_allclose(actual, expected, rtol={rtol:.2g}, atol={atol:.2g})"]
-
-
-def _written(function: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
-    keywords = [
-        f"**{literal({name: value})}" if keyword.iskeyword(name) else f"{name}={literal(value)}"
-        for name, value in kwargs.items()
-    ]
-    return f"{function}({', '.join([*map(literal, args), *keywords])})"
