@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import assert_never
 
-from framework_workers.execute.replies import Exact, Failure, FailureKind, Stage
+from framework_workers.execute.replies import Exact, Failure, FailureKind, Stage, TensorKind
 from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.variants import Sign, Symptom
@@ -233,7 +233,9 @@ class Wording:
             case None:
                 return ""
             case problems.OneSided(side) | problems.NoneAlone(side) if tensor.variation:
-                return f"the {'varied' if side is TARGET else 'plain'} call alone has it, or has None for it"
+                what = "changed it" if tensor.output.kind is TensorKind.INPUT else "has it"
+                what = "gives None for it" if isinstance(problem, problems.NoneAlone) else what
+                return f"only the {'varied' if side is TARGET else 'plain'} call {what}"
             case problems.WrongDerivative():
                 return wrong_derivative(problem)
             case problems.Raised(failure):

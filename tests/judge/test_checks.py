@@ -61,7 +61,7 @@ def with_status(record, status):
         (
             "jax",
             f"jax.scipy.special.betaln({written(3)}, Tensor.float64((1,)).values(3.0))",
-            "slope,second",
+            "second",
             [
                 "second (reverse over reverse)",
                 "second (forward over reverse)",
@@ -74,7 +74,7 @@ def with_status(record, status):
             "all",
             ["second (reverse over reverse)"],
         ),
-        ("paddle", f"narrow({MATRIX}, 1, 1, 2)", "all", ["layout"]),
+        ("paddle", f"Tensor.item({MATRIX}, 1)", "all", ["layout"]),
     ],
 )
 def test_a_real_defect_is_flagged_without_a_reference(lab, target, text, checks, failed):
@@ -99,6 +99,11 @@ def test_a_real_defect_is_flagged_without_a_reference(lab, target, text, checks,
         (planted("in float32 inside"), "slope", "slope.x"),
         (planted("off the diagonal", written(2, 1, 1, 3, shape=(2, 2))), "slope", "slope.x"),
         (f"torch.relu({planted('one element of the gradient')} + 2)", "slope", "slope."),
+        (
+            f"x = {VECTOR}; (Tensor.float32((2,)) * 2, {planted('one element of the gradient', 'x')})",
+            "slope",
+            "slope.",
+        ),
         (planted("ignores strides", MATRIX), "layout", "axes reversed in memory, an element is"),
         (planted("ignores the cotangent's strides"), "layout", "layout.grad.x: with cotangents"),
         (planted("refuses one layout and misreads another", MATRIX), "layout", "padded rows"),
@@ -121,6 +126,8 @@ def test_a_planted_fault_fails_its_check(lab, text, check, words):
     [
         f"torch.relu({written(0, 0, 1, -1, 2)})",
         f"torch.sqrt({written(0, 1, 2, 3, 4)})",
+        f"(torch.ops.aten.native_layer_norm({written(1, 2, 4, shape=(1, 3))}, [3], None, None, 1e-5)[1:], torch.sin({VECTOR}))",
+        f"torch.sgn({VECTOR})",
         f"torch.log({written(-1, 0, 1, 1e-9, 2)})",
         f"torch.median({written(1, 1, 1, 1, 2, 3, shape=(2, 3))}, 1)",
         f"torch.sin({written(1e9, 3e7, 1)})",

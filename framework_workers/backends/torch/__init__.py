@@ -142,7 +142,7 @@ class TorchBackend(DeviceBackend):
                 sources, [tensors[at] for at in wanted], weights, allow_unused=True
             )
             self._finish()
-            return list(gradients)
+            return list(map(_with_memory, gradients))
 
         return outputs, pullback
 
@@ -209,3 +209,9 @@ class TorchBackend(DeviceBackend):
         except Exception:
             return False
         return True
+
+
+def _with_memory(gradient: Any) -> Any:
+    """A gradient that is known to be zero may have no memory, and a view of one crashes whatever reads it."""
+    is_zero = getattr(gradient, "_is_zerotensor", None)
+    return gradient.clone() if is_zero and is_zero() else gradient

@@ -44,6 +44,10 @@ class Op:
         self.cotangents = {
             name: decode(call.cotangent(name, each), each.dtype) for name, each in self.results.items()
         }
+        # An output from which no gradient flows, such as a saved mean, is declared a constant by the framework.
+        for name in list(self.results) if self.wanted and len(self.results) > 1 else ():
+            if not self.gradients({name: self.cotangents[name]}):
+                del self.results[name], self.cotangents[name]
         # Each is made once, so that a compiler can keep its work. Tangents are arguments for the same reason.
         self._first_tangents = self._in_forward_mode(self._differentiable)
         self._second_tangents = self._in_forward_mode(self._first_tangents)
