@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import FRAMEWORKS, ROOT
-from support.defects import DEFECTS, generated, witness
+from support.defects import COMPILED, DEFECTS, generated, witness
 
 from framework_workers.datagen import cotangent
 from framework_workers.spec.dtypes import FLOAT64
@@ -60,6 +60,12 @@ def test_its_right_value(lab, defect):
         np.testing.assert_allclose(found.ravel(), expected, rtol=rtol, atol=1e-37)
 
 
+@each_of([each for each in COMPILED if "right" in each])
+def test_eager_mode_gives_the_right_value(lab, defect):
+    found = lab.values(defect["case"], defect["framework"])[defect["tensor"]]
+    assert found.ravel().tolist() == defect["right"]
+
+
 def test_the_manual_and_the_case_files_list_them():
     for path, text in generated().items():
         assert path.read_text() == text, "run: python tests/support/defects.py"
@@ -67,5 +73,5 @@ def test_the_manual_and_the_case_files_list_them():
 
 def test_their_known_differences_explain_them_all(run):
     finished = run(f"--tscase={ROOT / 'cases' / 'defects'}")
-    assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS))
+    assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS + COMPILED))
     assert "stale" not in finished.output

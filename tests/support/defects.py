@@ -5,11 +5,17 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-DEFECTS = [
-    each
-    for path in sorted((ROOT / "tests" / "defects").glob("*.toml"))
-    for each in tomllib.loads(path.read_text())["defect"]
-]
+
+
+def _read(folder):
+    return [
+        each for path in sorted(folder.glob("*.toml")) for each in tomllib.loads(path.read_text())["defect"]
+    ]
+
+
+DEFECTS = _read(ROOT / "tests" / "defects")
+COMPILED = _read(ROOT / "tests" / "defects" / "compiled")
+"""Those of a compiled mode, for which the framework's own eager mode is right."""
 _NAMES = {"paddle": "Paddle 3.3.1", "torch": "torch 2.13.0", "jax": "JAX 0.10.2"}
 _INTRODUCTION = """# Defects in the frameworks
 
@@ -21,11 +27,19 @@ None is mapped around or built into the package, so each fails until your own
 `tensorspec run --backend paddle --reference torch --case 'CASE'`. Right values are flat, in row-major order, and a
 gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
 `pytest --tscase=cases/defects` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
-from `tests/defects/*.toml`.
+from the TOML files in `tests/defects/`.
 
 One defect depends on the CPU, and so is no entry: Paddle's float32 `fused_layer_norm` and `fused_rms_norm` use AVX-512 without
 checking for it, and die of SIGILL where it is missing.
 """
+_OF_COMPILERS = """## Compiled modes
+
+[Generated programs](generating.md) showed these. Eager mode is right in all of them. To see one,
+run `tensorspec run --backend torch,mode=compiled --reference torch --case 'CASE'`. `tensorspec shrink` takes the same options, and
+with `--script FILE` writes a script that needs only torch and numpy.
+
+| Compiler of | Case | What is wrong | What is right | Reported upstream |
+|---|---|---|---|---|"""
 
 
 def _cell(text):
@@ -60,17 +74,24 @@ def _page():
                 f"| `{_cell(each['case'])}` | {cause}{_cell(each['what'])} | {_cell(_right(each))} |"
             )
         lines.append("")
-    return "\n".join(lines)
+    lines.append(_OF_COMPILERS)
+    for each in COMPILED:
+        cells = (_NAMES[each["framework"]], f"`{each['case']}`", each["what"], _right(each))
+        lines.append(f"| {' | '.join(map(_cell, cells))} | {each.get('reported', 'No report found')} |")
+    return "\n".join(lines) + "\n"
 
 
 def generated():
     """Each file's text, by its path."""
     folder, mark = ROOT / "cases" / "defects", "# Made by tests/support/defects.py.\n"
     files = {ROOT / "docs" / "defects.md": _page(), folder / "known_differences.toml": f"{mark}version = 1\n"}
-    for each in DEFECTS:
-        wrong, right = each["framework"], witness(each)
-        path = folder / f"{wrong}_vs_{right}.txt"
-        files.setdefault(path, f"{mark}#! target: {wrong}\n#! reference: {right}\n")
+    for each in [*DEFECTS, *COMPILED]:
+        wrong = each["framework"]
+        if each in COMPILED:
+            target, right, path = f"{wrong},mode=compiled", wrong, folder / f"{wrong}_compiled.txt"
+        else:
+            target, right, path = wrong, witness(each), folder / f"{wrong}_vs_{witness(each)}.txt"
+        files.setdefault(path, f"{mark}#! target: {target}\n#! reference: {right}\n")
         files[path] += f"{each['case']}\n"
         files[folder / "known_differences.toml"] += (
             f"\n[[difference]]\ncase = {json.dumps(each['case'])}\noutcome = {json.dumps(each['outcome'])}\n"
