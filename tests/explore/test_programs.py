@@ -89,6 +89,14 @@ def test_a_program_shrinks_to_the_one_call_that_is_wrong(lab):
     )
 
 
+def test_a_program_keeps_only_the_steps_that_its_failure_needs(lab):
+    """In a static program, Paddle's in-place ops leave their operand as it is."""
+    text = "x = Tensor.int32((5, 3)).stats(low=1, high=9); y = flip(x, [0]) * 2; z = x + 1; Tensor.add_(y, z); (z, y - x)"
+    case = shrunk(lab, text, "paddle,mode=compiled", "paddle").job.entry.case
+    assert [call.op for call in case.program.calls] == ["Tensor.add_"]
+    assert [spec.size for spec in case.tensors] == [1] * len(case.tensors)
+
+
 def test_a_script_runs_a_programs_steps_on_its_layouts(lab, tmp_path):
     text = (
         "x = Tensor.float32((2, 2)).values([0.0, 7.0, 1.0, 2.0]).state(strides=(1, 3), offset=1); "

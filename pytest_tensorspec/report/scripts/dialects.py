@@ -73,6 +73,8 @@ class Dialect:
     gradients: str
     """Of `cotangents`, by the names of `results`, with respect to the tensors in `wanted`."""
     shares_memory: str = ""
+    wait: str = ""
+    """For a framework whose calls return before their work is done."""
 
     def is_tensor(self, value: Any) -> bool:
         """A script's tensors are all `Input`s until they are written."""
@@ -183,5 +185,6 @@ DIALECTS = {
         "_, pullback = jax.vjp(outputs, *wanted)\n"
         "weights = [jnp.asarray(np.conj(cotangents[name]), results[name].dtype) for name in cotangents]\n"
         "gradients = [each.conj() for each in pullback(weights)]",
+        wait="jax.block_until_ready(results)",
     ),
 }

@@ -254,7 +254,7 @@ class _Writer:
 
     def _check(self, *, viewed: bool) -> list[str]:
         if self.failed is None:
-            return ['print("The call ran to its end.")']
+            return [*filter(None, [self.dialect.wait]), 'print("The call ran to its end.")']
         name = self.failed.name
         ours, theirs = self.ours.get(name), self.theirs.get(name)
         results = "viewed" if viewed else "results"
