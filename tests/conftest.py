@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 # pytester gives each run a new home, and the venvs are to be built only once.
 os.environ.setdefault("TENSORSPEC_VENV_DIR", str(load_settings().venv_dir))
 
-INTEGRATION_FIXTURES = {"lab", "judge", "pytester", "repo", "gpu", "real_gpu"}
+INTEGRATION_FIXTURES = {"lab", "judge", "pytester", "repo", "gpu", "real_gpu", "stand_ins"}
 """Those that start workers or whole runs. A test that does so without any of them is marked by hand."""
 
 

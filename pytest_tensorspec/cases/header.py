@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.model import CaseFileError
 
-TEXT_VERSION = 2
+TEXT_VERSION = 1
 MAX_TARGETS = 64
 _KEYS = ("version", "target", "reference", "arbiter")
 _SPEC = re.compile(r"[A-Za-z_][\w-]*(,(device=(cpu|cuda(:\d{1,4})?)|mode=(eager|compiled)))*", re.ASCII)
@@ -63,7 +63,7 @@ class Header:
         if not value:
             raise CaseFileError(f"the header key {key} has no value; write `#! {key}: VALUE`")
         if key == "version":
-            if value not in map(str, range(1, TEXT_VERSION + 1)):
+            if value != str(TEXT_VERSION):
                 raise CaseFileError(
                     f"the file is of version {value[:20]!r} and this release reads {TEXT_VERSION}; "
                     "upgrade pytest-tensorspec"

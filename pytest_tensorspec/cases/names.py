@@ -12,6 +12,8 @@ PROGRAM = "program"
 """Stands for the op of a program that does not start with a call."""
 _CALL = re.compile(r"[\s(]*+([A-Za-z_][\w.]{0,199})\s*+\(", re.ASCII)
 _PROGRAM = re.compile(r"\s*+(?:[A-Za-z_]\w*+\s*+=|[-+~(\[.\d\0]|inf\b|nan\b|True\b|False\b)", re.ASCII)
+SHAPE = re.compile(r"\s*+(?:[(\[\d\0]|shape\b)")
+"""What follows `Tensor.float32(` in a tensor. With anything else, that is Paddle's method of the name."""
 _TENSORS = frozenset({"Tensor", *(f"Tensor.{name}" for name in DTYPES)})
 _SHORT = {"F": "torch.nn.functional", "jnp": "jax.numpy"}
 
@@ -32,5 +34,5 @@ def op_name(dotted: str) -> str:
 def op_of(text: str) -> str:
     """A line's op, without parsing the line. For a program, that is the call with which it starts."""
     if match := _CALL.match(text):
-        return PROGRAM if match[1] in _TENSORS else op_name(match[1])
+        return PROGRAM if match[1] in _TENSORS and SHAPE.match(text, match.end()) else op_name(match[1])
     return PROGRAM if _PROGRAM.match(text) else UNREADABLE

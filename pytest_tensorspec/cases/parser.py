@@ -29,12 +29,14 @@ def parse_case(line: str) -> Case:
 def _parse_call(line: str) -> Case:
     parser = ValueParser(line)
     dotted = parser.dotted_name()
+    if dotted.startswith("Tensor") and op_of(line) == PROGRAM:
+        raise parser.error("a tensor by itself is no case", at=0)
     args, kwargs = parser.arguments()
     imported = parser.accept(".")
     if imported:
         parser.expect("imported", "'imported()', the only thing that can follow a call")
         parser.expect("(")
         parser.expect(")")
-    parser.expect(END, "the end of the line (steps are separated by ';')")
+    parser.expect(END, "the end of the line (one call a line, or steps separated by ';')")
     traced = dotted.startswith("paddle.") and not parser.saw_spec and not imported
     return Case(op_name(dotted), tuple(args), tuple(kwargs.items()), traced, imported)

@@ -10,7 +10,7 @@ from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.program import ASSIGN, INDEX, Apply, Name, Program, Slot, Step, is_computed
 from pytest_tensorspec.cases.model import Case
-from pytest_tensorspec.cases.names import op_name, op_of
+from pytest_tensorspec.cases.names import SHAPE, op_name, op_of
 from pytest_tensorspec.cases.render import PRECEDENCE, UNARY_PRECEDENCE, render_program, with_slots_in_order
 from pytest_tensorspec.cases.tokens import END, is_name
 from pytest_tensorspec.cases.values import RESERVED, ValueParser
@@ -157,7 +157,7 @@ class ProgramParser(ValueParser):
 
     def _primary(self) -> Any:
         start, token = self.at, self.peek()
-        if is_name(token) and self._is_call():
+        if is_name(token) and not token.startswith("_") and self._is_call():
             op = op_name(self.dotted_name())
             args, kwargs = self.arguments()
             return self._apply(
@@ -180,7 +180,8 @@ class ProgramParser(ValueParser):
         while self.items[end] == "." and is_name(self.items[end + 1]):
             end += 2
         dotted = "".join(self.items[self.at : end])
-        is_tensor = dotted.startswith("Tensor.") and dotted.removeprefix("Tensor.") in DTYPES
+        is_dtype = dotted.startswith("Tensor.") and dotted.removeprefix("Tensor.").lower() in DTYPES
+        is_tensor = is_dtype and SHAPE.match(self.items[end + 1])
         is_method = (
             self.peek() in self._bound and end > self.at + 1 and self.peek() not in ("nn", "linalg", "fft")
         )

@@ -111,3 +111,8 @@ def test_what_is_refused_names_its_cause(line, message):
             if "Tensor.f" not in line
             else line.replace("T;", f"{T};")
         )
+
+
+def test_paddles_methods_that_are_named_as_dtypes_are_still_calls():
+    for line, op in ((f"Tensor.float64({T})", "Tensor.float64"), (f"x = {T}; Tensor.float64(x)", "program")):
+        assert (render_case(parse_case(line)), parse_case(line).op, op_of(line)) == (line, op, op)

@@ -164,7 +164,7 @@ def test_every_cut_and_every_altered_byte_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (store.PREAMBLE.pack(store.MAGIC, 2) + bytes(60), "version 2, newer"),
+        (store.PREAMBLE.pack(store.MAGIC, 3) + bytes(60), "version 3, newer"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 3\n", "git lfs pull"),
         (VERSION_1.read_bytes().replace(b"\n", b"\r\n"), "altered"),
         (b"PK\x03\x04\0\0\0\x01\x02", "neither text nor"),
