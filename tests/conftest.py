@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,6 +25,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if INTEGRATION_FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.integration)
+    _spare_first_parameters(items)
+
+
+def _spare_first_parameters(items):
+    """`slow(after=N)` does not hold for a test's first N sets of parameters."""
+    seen = Counter()
+    for item in items:
+        if (mark := item.get_closest_marker("slow")) and mark.kwargs:
+            seen[item.path, item.originalname] += 1
+            if seen[item.path, item.originalname] <= mark.kwargs["after"]:
+                item.own_markers.remove(mark)
 
 
 @pytest.fixture(scope="session")

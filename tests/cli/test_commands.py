@@ -141,6 +141,7 @@ def test_paddleapitests_command_line_lists_and_checkpoint(tmp_path):
     ],
 )
 @pytest.mark.integration
+@pytest.mark.slow(after=1)
 def test_paddleapitests_modes(tmp_path, flags, logged):
     finished = tensorspec("paddleapitest", "--test_cpu", "--api_config", LISTS["pass"][0], *flags)
     assert finished.returncode == 0, finished.stdout + finished.stderr

@@ -20,6 +20,7 @@ def pid_of(gpus, name):
 
 @pytest.mark.parametrize(("greedy", "restarts"), [("cramped_torch", False), ("cramped_jax", True)])
 @pytest.mark.parametrize(("inputs", "outcome"), [((40,), "passed"), ((30, 30), "unsupported")])
+@pytest.mark.slow(after=1)
 def test_neither_large_inputs_nor_running_out_starve_the_other_worker(
     gpus, stand_in, greedy, restarts, inputs, outcome
 ):

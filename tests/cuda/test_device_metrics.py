@@ -19,6 +19,7 @@ def answer_of(lab, framework, call):
         ("torch", "bfloat16", True),
     ],
 )
+@pytest.mark.slow(after=8)
 def test_the_figures_are_the_hosts_at_any_length_and_offset(lab, framework, dtype, fused):
     answer = answer_of(lab, framework, f"device_figures({framework!r}, {dtype!r}, {fused})")
     assert (answer["copied"], answer["unfused"]) == (False, "" if fused else "its backend has no compiler")

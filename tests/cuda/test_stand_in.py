@@ -83,6 +83,7 @@ def test_jax_imports_views_at_unaligned_offsets(gpus, text):
 
 
 @pytest.mark.parametrize("columns", [1, 53, 13_799])
+@pytest.mark.slow(after=1)
 def test_jax_locates_errors_at_awkward_lengths(gpus, columns):
     text = f"abs(Tensor.float32((19, {columns})).stats(min=1.0))"
     verdict = gpus.judge(text, "trapped", "pooled_jax", require_device_compare=True)
@@ -105,6 +106,7 @@ def test_mappings_keep_to_what_torch_allows_on_cuda(gpus, text, outcome):
     assert verdict.outcome == outcome, verdict.reason
 
 
+@pytest.mark.slow
 def test_a_compiler_that_fails_is_named_and_the_verdict_stands(gpus):
     verdict = gpus.judge("abs(Tensor.float32((19, 20000)))", "trapped", "no_compiler")
     assert (verdict.outcome, verdict.route[0]) == ("mismatch", "zero-copy")
@@ -126,6 +128,7 @@ def test_a_compiled_target_leaves_comparing_to_the_other_side(gpus):
 
 
 @pytest.mark.parametrize("options", [{}, {"require_device_compare": True}])
+@pytest.mark.slow(after=1)
 def test_a_sticky_error_in_the_backward_pass_is_labelled_so_and_costs_one_case(gpus, options):
     verdict = gpus.judge(
         "abs(Tensor.float32((29,)).state(need_grad=True))", "trapped", "gpu_torch", **options
@@ -171,6 +174,7 @@ def test_one_copy_on_the_device_where_neither_side_can_export(gpus, stand_in):
         ("pooled_and_full", "gpu_torch", "CUDA_ERROR_OUT_OF_MEMORY"),
     ],
 )
+@pytest.mark.slow(after=1)
 def test_the_host_is_the_last_resort_and_can_be_forbidden(gpus, target, reference, reason):
     verdict = gpus.judge(SOFTMAX, target, reference)
     assert (verdict.outcome, verdict.route[0], reason in verdict.route[1]) == ("passed", "host", True)
@@ -217,6 +221,7 @@ def test_a_mismatch_is_found_without_leaving_the_device(gpus, stand_in):
 
 
 @pytest.mark.parametrize(("rows", "outcome"), [(13, "crash"), (17, "timeout"), (23, "unsupported")])
+@pytest.mark.slow(after=1)
 def test_an_importer_that_fails_with_a_handle_open_leaks_nothing(gpus, stand_in, rows, outcome):
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped").passed
     worker = gpus.runner.pool.worker(gpus.settings.target("trapped"))
@@ -239,6 +244,7 @@ def test_an_exporter_that_dies_with_its_handle_open_leaks_nothing(gpus, stand_in
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped").passed
 
 
+@pytest.mark.slow
 def test_xdist_workers_spread_over_the_gpus(run, project, stand_in):
     (project.path / "pyproject.toml").write_text(stand_in.pyproject)
     lines = [f"abs(Tensor.float32(({n},)))" for n in range(1, 9)]
@@ -249,6 +255,7 @@ def test_xdist_workers_spread_over_the_gpus(run, project, stand_in):
     assert {record["route"] for record in finished.records} == {"small-copy", "host"}
 
 
+@pytest.mark.slow
 def test_doctor_tries_a_round_trip(stand_in):
     finished = tensorspec("doctor", "gpu_torch", "gpu_jax", cwd=stand_in.folder)
     assert (finished.returncode, "zero-copy" in finished.stdout) == (0, True), finished.stdout

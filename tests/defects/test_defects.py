@@ -23,6 +23,7 @@ def each_of(defects):
 
 
 @each_of(DEFECTS)
+@pytest.mark.slow(after=30)
 def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
     wrong, right = defect["framework"], witness(defect)
     as_reference = defect.get("as_reference", defect["outcome"])

@@ -26,6 +26,7 @@ def explored(lab, text, count, target="paddle", reference="torch"):
     )
 
 
+@pytest.mark.slow
 def test_findings_are_shrunk_grouped_and_the_same_under_xdist(run):
     lines = [f"sqrt({X})", "sqrt(Tensor.float32((7,)))", f"remainder({X}, {X})", f"neg({X})"]
     finished = run("--tscase-explore=60", lines=lines)

@@ -65,6 +65,7 @@ def changed(run, file, monkeypatch):
 @pytest.mark.parametrize(
     "options", [(), ("-n", "2"), ("--tscase-group=3",)], ids=["plain", "xdist", "groups"]
 )
+@pytest.mark.slow(after=1)
 def test_only_what_a_change_broke_fails_the_run(changed, project, file, options):
     lines = cases("abcdefg")
     first = changed(lines, UPDATE, "--tscase-baseline-notes=first", *options, e="wrong", f="crash", g="flaky")
@@ -100,6 +101,7 @@ def test_only_what_a_change_broke_fails_the_run(changed, project, file, options)
     assert file.read_bytes() == written
 
 
+@pytest.mark.slow
 def test_slower_is_measured_again_and_held_to_the_threshold(changed, project, file):
     lines = cases("abc", 0.01)
     assert "speed against the reference" in changed(lines, UPDATE).output

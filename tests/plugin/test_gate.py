@@ -57,6 +57,7 @@ def test_tracked_cases_are_gone_only_if_no_file_of_the_run_has_them(run, reporte
 
 @pytest.mark.parametrize("rule", [None, 2], ids=["older file", "current file"])
 @pytest.mark.parametrize(("recorded_with", "status"), [("quick", 1), ("none", 0)])
+@pytest.mark.slow(after=2)
 def test_a_run_with_no_reference_does_not_uphold_a_compared_pass(run, project, recorded_with, status, rule):
     run(*QUICK, UPDATE, "--tscase-baseline=b.json", f"--tscase-reference={recorded_with}", lines=FINE)
     if rule is None:

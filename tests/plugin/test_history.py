@@ -17,6 +17,7 @@ def failed(finished):
 
 @WAYS
 @pytest.mark.parametrize(("how", "outcome"), [("corrupt", "crash"), ("spoil", "mismatch")])
+@pytest.mark.slow(after=3)
 def test_the_spoiler_fails_and_the_cases_after_it_pass(run, project, how, outcome, options):
     lines = [*FINE[:20], misbehaving(how), *FINE[20:]]
     finished = run(*QUICK, *options, "--junitxml=junit.xml", lines=lines)
@@ -106,6 +107,7 @@ def test_a_spoiler_is_left_out_of_a_baseline(run, project):
     assert (project.path / "b.json").read_text().count("misbehave-") == 1
 
 
+@pytest.mark.slow
 def test_paddles_sparse_subtract_is_named_for_the_heap_that_it_damages(run):
     subtract = 'paddle.sparse.subtract(Tensor([{0}, 6],"float32"), Tensor([{0}, 6],"float32"), )'
     innocent = [f"tanh(Tensor.float32(({size}, 9)).state(need_grad=True))" for size in range(1, 121)]

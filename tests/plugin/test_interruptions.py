@@ -63,6 +63,7 @@ def hanging_lines(project):
 
 @pytest.mark.parametrize("workers", ["0", "1"])
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow(after=2)
 def test_nothing_is_left_and_resuming_runs_exactly_the_rest(project, start, run, how, workers):
     process = start(hanging_lines(project), "-n", workers)
     until(lambda: (project.path / "hung").exists() and logged(project) == 2)
@@ -119,6 +120,7 @@ def test_a_full_disk_stops_the_run_with_its_cause(run):
     assert "Traceback" not in finished.output
 
 
+@pytest.mark.slow
 def test_fifty_kills_and_a_resume_leave_one_result_for_each_case(project, start, run):
     process = start(
         [f"misbehave(Tensor.float32(({n},)), '{'slow' if n % 5 == 0 else 'fine'}')" for n in range(2000)]

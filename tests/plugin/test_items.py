@@ -17,6 +17,7 @@ SOFTMAX = "nn.softmax(Tensor.float32((3, 5)).state(need_grad=True))"
 
 
 @pytest.mark.parametrize(("fault", "tensor"), [("values", "out"), ("gradients", "grad.x")])
+@pytest.mark.slow(after=1)
 def test_a_spoilt_side_fails_the_item(run, fault, tensor):
     finished = run("--tscase-target=paddle", f"--tscase-target=planted_{fault}", lines=[SOFTMAX])
     assert (finished.status, finished.outcomes) == (1, ["passed", "mismatch"])
@@ -32,7 +33,7 @@ def test_a_failure_shows_what_differs_and_a_command_that_repeats_it(run, project
         "out: float32 (2, 3)",
         "1 of 6 elements differ",
         "worst at [0, 1]: faulty 2.0, quick 1.0",
-        "rule: exact",
+        "rule: default",
     ):
         assert part in finished.output
     (record,) = finished.records
@@ -99,6 +100,7 @@ def test_outcomes_in_pytest_junit_and_the_log(run, project, workers):
 
 
 @pytest.mark.parametrize("file", ["cases.txt", "cases.tscase"])
+@pytest.mark.slow(after=1)
 def test_selection_by_pytests_own_options(run, project, file):
     (project.path / "cases.txt").write_text("\n".join([WRONG, *GOOD]))
     tensorspec("pack", "cases.txt", "-o", "cases.tscase", cwd=project.path, check=True)

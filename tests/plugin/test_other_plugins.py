@@ -1,5 +1,7 @@
 """Whatever xdist, a fixture or another plugin does to an item, each of its cases has one result."""
 
+from xml.etree import ElementTree
+
 import pytest
 from support import QUICK, junit_cases, misbehaving, tensorspec
 
@@ -16,6 +18,7 @@ JUNIT = "--junitxml=junit.xml"
         ("cases.tscase", ("--tscase-group=3",)),
     ],
 )
+@pytest.mark.slow(after=2)
 def test_the_cases_of_a_dead_xdist_worker_fail_until_they_are_resumed(run, project, options, file):
     fatal = misbehaving("kill pytest once", path=project.path / "mark")
     (project.path / "cases.txt").write_text("\n".join([*FINE[:4], fatal, *FINE[4:]]))
@@ -73,6 +76,7 @@ def test_a_case_that_a_fixture_keeps_from_running_is_logged(run, project, action
 
 
 @pytest.mark.parametrize("options", [(), ("-n", "1"), ("--tscase-group=1",)])
+@pytest.mark.slow(after=1)
 def test_with_rerunfailures_the_last_attempt_counts(run, project, options):
     pytest.importorskip("pytest_rerunfailures")
     once = misbehaving("wrong once", path=project.path / "mark")
@@ -92,4 +96,4 @@ def test_properties_can_be_left_out_for_a_strict_junit_reader(run, project):
     )
     for options in [(), ("--tscase-group=2",), ("--tscase-resume",)]:
         assert run(*QUICK, JUNIT, *options, lines=[misbehaving("wrong")]).status == 1
-        assert "<properties" not in (project.path / "junit.xml").read_text()
+        assert ElementTree.parse(project.path / "junit.xml").find(".//testcase/properties") is None

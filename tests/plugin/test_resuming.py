@@ -44,6 +44,7 @@ def by_form(finished):
 @pytest.mark.parametrize(
     ("first", "second", "options"), [(TRACED, BARE, ()), (BARE, TRACED, ("--tscase-group=1",))]
 )
+@pytest.mark.slow(after=1)
 def test_two_cases_with_one_id_never_share_a_result(run, project, own, first, second, options):
     both = [(False, "mismatch"), (True, "passed")]
     assert by_form(run(*QUICK, *options, lines=[first, second, first])) == both
@@ -91,6 +92,7 @@ def test_nor_do_they_share_a_baselines_entry_or_a_known_difference(run, project,
         ([], ("cases.txt", "[4]", "[5]"), "case file"),
     ],
 )
+@pytest.mark.slow(after=5)
 def test_resuming_is_refused_with_the_difference_named(run, project, own, options, change, named):
     (project.path / "known_differences.toml").write_text(
         "[[difference]]\nop='own'\ndtype='float64'\nreason='Why.'"
@@ -145,6 +147,7 @@ def test_a_log_that_another_run_is_writing_is_left_alone(run, project, options):
 
 
 @pytest.mark.parametrize("kept", [5, 200, -1])
+@pytest.mark.slow(after=1)
 def test_joined_shards_of_which_one_is_torn_lose_that_line_alone(run, project, kept):
     run(*QUICK, lines=FINE)
     lines = (project.path / "log.jsonl").read_bytes().splitlines(keepends=True)

@@ -117,6 +117,7 @@ def run_entries(repo, target, entries, arguments=""):
 
 
 @pytest.mark.parametrize("framework", ["torch", "jax"])
+@pytest.mark.slow(after=1)
 def test_every_adapter_and_formula_is_found_and_needs_the_same_arguments(repo, framework):
     """Called with no arguments, a function that is found names those that it lacks."""
     entries, required = {}, {}

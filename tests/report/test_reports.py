@@ -88,6 +88,7 @@ def test_the_page_in_a_browser(finished, project):
     assert seen["clicked"] == ["1 of 5 results"]
 
 
+@pytest.mark.slow
 def test_a_page_of_100_000_results_draws_few_and_finds_any(finished, project):
     with (project.path / "large.jsonl").open("w") as log:
         for at in range(100_000):

@@ -115,6 +115,7 @@ def test_the_running_interpreter_serves_if_it_has_the_framework(tmp_path, monkey
         ("broken", "undefined symbol"),
     ],
 )
+@pytest.mark.slow(after=3)
 def test_a_worker_that_cannot_start_stops_the_run_once(run, project, python, cause, workers):
     (project.path / "lib").mkdir()
     (project.path / "lib" / "torch.py").write_text(

@@ -65,6 +65,7 @@ def test_a_case_over_the_memory_budget_is_refused_before_it_allocates(lab, text)
     assert "over the memory budget" in result.verdict.message
 
 
+@pytest.mark.slow
 def test_results_larger_than_the_arena_cross_and_are_given_back(lab):
     for size in (20_000_000, 3, 30_000_000):
         verdict = lab.judge(f"misbehave(Tensor.float32(({size},)).values(2.0), 'wrong')", "faulty", "quick")

@@ -58,6 +58,7 @@ def test_torchs_shortcuts_are_really_off(lab):
     ("framework", "function", "workers"),
     [("jax", "jax.device_put", "0"), ("torch", "torch.autograd.grad", "2"), ("paddle", "paddle.grad", "0")],
 )
+@pytest.mark.slow(after=1)
 def test_a_fault_that_would_fail_every_case_stops_the_run_once(
     run, project, lab, framework, function, workers
 ):

@@ -22,6 +22,7 @@ TRACED = "torch,mode=compiled,compiler=aot_eager"
         f"x = {X}; concat([split(x, 2, axis=1)[1], cast(Tensor.int32((3, 1)), 'float32')], axis=1)",
     ],
 )
+@pytest.mark.slow(after=8)
 def test_a_program_in_paddles_vocabulary_runs_everywhere_with_gradients(lab, text, target):
     verdict = lab.judge(text, target, "torch")
     assert (verdict.outcome, verdict.notes) == ("passed", ()), verdict.reason
@@ -133,6 +134,7 @@ def test_reading_or_writing_outside_a_tensor_shows(lab, how, tensor):
         ("any(Tensor.uint8((4,)))", ["out"]),
     ],
 )
+@pytest.mark.slow(after=2)
 def test_torchs_compiler_is_named_for_its_defects(lab, text, tensors):
     verdict = lab.judge(text, COMPILED, "torch")
     assert [tensor.name for tensor in verdict.failed_tensors] == tensors
@@ -169,6 +171,7 @@ def test_dynamic_shapes(lab, target):
 
 
 @pytest.mark.parametrize("target", [TRACED, "jax,mode=compiled", "paddle,mode=compiled"])
+@pytest.mark.slow(after=1)
 def test_compiling_does_not_count_toward_the_timeout(run, target):
     options = f"--tscase-target={target}", "--tscase-reference=none", "--tscase-timeout=3"
     assert run(*options, lines=["slow_to_trace(Tensor.float32((2,)))"]).outcomes == ["passed"]

@@ -34,7 +34,7 @@ class PaddleBackend(DeviceBackend):
     def __init__(self, settings: dict[str, Any]) -> None:
         self.device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
-        self._compiling = settings["compiling"], settings.get("compiler"), bool(settings.get("dynamic"))
+        self._compiling = settings.get("compiling"), settings.get("compiler"), bool(settings.get("dynamic"))
         self.on_gpu, self.dlpack_device = self.device.kind == "cuda", self.device.__dlpack_device__()
         gpus = paddle.device.cuda.device_count() if self.on_gpu and paddle.is_compiled_with_cuda() else 0
         if self.on_gpu and self.device.device_id >= gpus:

@@ -57,7 +57,9 @@ def aten_operation(name: str) -> Callable[..., Any]:
     packet: Any = getattr(torch.ops.aten, op, None) if namespace == "aten" and op.strip("_") else None
     overloads = packet.overloads() if isinstance(packet, type(torch.ops.aten.add)) else ()
     if not overloads or len(overload) > 1 or not set(overload) <= set(overloads):
-        raise Refused(f"{name} is not an ATen operator or an overload of one")
+        raise Refused(
+            f"unknown public tensor operation {name!r}: it is no ATen operator, nor an overload of one"
+        )
     schemas = [str(getattr(packet, each)._schema) for each in overload or overloads]
     if _NOT_FOR_ATEN.search(op) or not any("Tensor" in each for each in schemas):
         raise Refused(f"{name} is not a public tensor operation")
