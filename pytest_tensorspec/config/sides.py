@@ -61,6 +61,10 @@ class Sides:
         names = dict(zip(COMPARED, next(way for way in ways if way[0] != way[1]), strict=True))
         return self.names | names
 
+    @property
+    def reference_label(self) -> str | None:
+        return self.reference.label if self.reference else None
+
     @cached_property
     def use_gpu(self) -> bool:
         return any(target.device.kind == "cuda" for target in self.by_side.values())

@@ -52,7 +52,7 @@ class Execution:
                     pool.workers(sides)
             elif not gateways:
                 pool.workers(sides)
-            elif all(each.endswith("popen") for each in gateways):
+            elif not self.session.has_remote_workers:
                 pool.prepare(sides)
 
     @pytest.hookimpl(wrapper=True)

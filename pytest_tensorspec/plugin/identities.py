@@ -110,7 +110,7 @@ class Identities:
 
 
 def _slot(entry: Entry, sides: Sides) -> _Slot:
-    return entry.id, sides.target.label, sides.reference.label if sides.reference else None
+    return entry.id, sides.target.label, sides.reference_label
 
 
 def _status(in_log: Logged | None) -> Status:

@@ -101,7 +101,7 @@ class Plan:
             for sides in all_sides:
                 entry, status = self._identities.claim(written, sides)
                 unit = OneCase(Job(entry, sides, path))
-                name = unit.name, sides.reference.label if sides.reference else None
+                name = unit.name, sides.reference_label
                 if status is Status.TO_RUN:
                     self._by_name[name] = unit
                     yield unit

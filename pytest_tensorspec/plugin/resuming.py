@@ -36,10 +36,7 @@ class Resuming:
 
     def __init__(self, session: CaseSession, bases: Bases, path: Path) -> None:
         self.session, self._bases, self._path = session, bases, path
-        gateways = getattr(session.config.option, "tx", None) or ()
-        self._cannot_ask = (
-            "" if all(each.endswith("popen") for each in gateways) else "they are on other hosts"
-        )
+        self._cannot_ask = "they are on other hosts" if session.has_remote_workers else ""
         """Why the builds cannot be looked at."""
 
     def check(self, records: Iterable[Record]) -> None:
@@ -80,9 +77,9 @@ class Resuming:
             (sides, file) for file in files for sides in settings.sides(self.session.files[file].header)
         ]
         of_target = [(sides, file) for sides, file in choices if sides.target.label == record.target]
-        alike = [(sides, file) for sides, file in of_target if _reference_of(sides) == record.reference]
+        alike = [(sides, file) for sides, file in of_target if sides.reference_label == record.reference]
         if of_target and not alike:
-            raise self._refusal("reference", record.reference, _reference_of(of_target[0][0]))
+            raise self._refusal("reference", record.reference, of_target[0][0].reference_label)
         # One log may gather the runs of several targets.
         options = alike or [(None, file) for file in files]
         differences = [self._difference(record, sides, file) for sides, file in options]
@@ -120,7 +117,3 @@ class Resuming:
             f"{self._path} cannot be resumed, as it was written with another {what}: it has {then}, "
             f"and this run has {now}. Repeat the run as it was, or start a new log"
         )
-
-
-def _reference_of(sides: Sides) -> str | None:
-    return sides.reference.label if sides.reference else None

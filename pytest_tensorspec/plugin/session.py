@@ -53,6 +53,11 @@ class CaseSession:
         """Of every open file."""
         return [sides for source in self.files.values() for sides in self.settings.sides(source.header)]
 
+    @property
+    def has_remote_workers(self) -> bool:
+        gateways = getattr(self.config.option, "tx", None) or ()
+        return not all(each.endswith("popen") for each in gateways)
+
     def open_files(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if path not in self.files:

@@ -13,7 +13,7 @@ from pytest_tensorspec.baselines.file import Baseline
 from pytest_tensorspec.baselines.refresh import Written
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.records import Record
-from pytest_tensorspec.report.text import headline, inert, particulars
+from pytest_tensorspec.report.text import first_few, headline, inert, particulars
 
 _LISTED = 50
 _NAMED = 5
@@ -52,7 +52,7 @@ def baseline_status(baseline: Baseline | None, path: Path, *, updating: bool) ->
 
 
 def gone_line(keys: list[str]) -> str:
-    named = ", ".join(keys[:_NAMED]) + ", ..." * (len(keys) > _NAMED)
+    named = first_few(keys, _NAMED)
     return f"{len(keys)} tracked case(s) are gone from their files, and no longer checked: {named}"
 
 
@@ -70,7 +70,7 @@ def written_lines(written: Written, path: Path) -> Iterator[str]:
         ("dropped, as their cases are gone", written.gone),
     ):
         if keys:
-            yield f"  {len(keys)} {what}: {', '.join(keys[:_NAMED])}" + ", ..." * (len(keys) > _NAMED)
+            yield f"  {len(keys)} {what}: {first_few(keys, _NAMED)}"
 
 
 @dataclass(slots=True)

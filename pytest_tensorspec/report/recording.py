@@ -96,7 +96,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         file=shown_path(job.file) if job.file else None,
         line=job.entry.line,
         target=job.sides.target.label,
-        reference=job.sides.reference.label if job.sides.reference else None,
+        reference=job.sides.reference_label,
         outcome=verdict.outcome,
         reason=wording.reason(verdict) or None,
         culprit=Wording(job.sides.names).name(verdict.culprit) or None,

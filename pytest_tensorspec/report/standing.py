@@ -8,7 +8,7 @@ from pytest_tensorspec.baselines.changes import Change
 from pytest_tensorspec.judge.verdicts import Cause, Outcome
 from pytest_tensorspec.report.checks import CheckCounts
 from pytest_tensorspec.report.records import Record, RunRecord
-from pytest_tensorspec.report.text import inert
+from pytest_tensorspec.report.text import first_few, inert
 
 _NAMED = 3
 
@@ -75,5 +75,5 @@ class Standing:
             yield f"{self._rerun} case(s) failed at first, and count by a rerun"
         for outcome in (Outcome.CRASH, Outcome.TIMEOUT):
             if names := [record.name for record in self._excused if record.failed_as is outcome]:
-                listed = ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
+                listed = first_few(names, _NAMED)
                 yield f"known differences excuse {len(names)} case(s) that end in a {outcome}: {listed}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_tensorspec.config.checks import Check
 from pytest_tensorspec.config.sides import Side
@@ -22,6 +22,10 @@ _SEQUENCE_SHOWN = 10
 def inert(text: str) -> str:
     """Text from a case or a framework, with nothing left that a terminal would act on."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + ", ..." * (len(names) > most)
 
 
 def headline(record: Record) -> str:

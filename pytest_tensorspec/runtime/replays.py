@@ -96,12 +96,16 @@ class Search:
     ) -> list[Job]:
         """The jobs up to the one that fails, or none. Damaged memory may crash any of them, not only the victim."""
         deadline = min(self._deadline, time.monotonic() + seconds)
-        if not must_finish and (self._runs_left < 0 or time.monotonic() > deadline):
+
+        def must_stop() -> bool:
+            return not must_finish and (self._runs_left < 0 or time.monotonic() > deadline)
+
+        if must_stop():
             return []
         self._attempts.pipeline.pool.restart()
         for count, job in enumerate(jobs, 1):
             self._runs_left -= 1
-            if not must_finish and (self._runs_left < 0 or time.monotonic() > deadline):
+            if must_stop():
                 break
             if self._shows_it(job, self._attempts.make(job).ending):
                 return list(jobs[:count])

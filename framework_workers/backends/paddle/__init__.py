@@ -231,9 +231,8 @@ def _grad(outputs: list[Any], inputs: list[Any], weights: list[Any], *, create_g
     try:
         return paddle.grad(outputs, inputs, weights, create_graph=create_graph, allow_unused=True)
     finally:
-        paddle.set_grad_enabled(
-            True
-        )  # An exception in a backward pass can leave it off for every later case.
+        # An exception in a backward pass can leave it off for every later case.
+        paddle.set_grad_enabled(True)
 
 
 def _use_full_precision() -> dict[str, bool | str]:
