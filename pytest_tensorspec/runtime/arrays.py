@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from framework_workers.datagen.storage import decode, is_bits, storage_of
+from framework_workers.datagen.storage import decode
+from framework_workers.execute.finished import stored
 from framework_workers.execute.metrics import Stored
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Output, Probe, Reply, TensorKind
-from framework_workers.spec import DTYPES, TensorspecError
-from framework_workers.spec.dtypes import BOOL, FLOAT64
+from framework_workers.spec.dtypes import BOOL, FLOAT64, DType
 from framework_workers.spec.operation import Traits
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import Rule
@@ -25,29 +24,6 @@ from pytest_tensorspec.runtime.host import HostMeasurements
 Named = Mapping[str, Stored | None]
 _NEIGHBOURS, _SAMPLED = 32, 1 << 16
 _CANNOT_RUN = Reply(failure=Failure(FailureKind.NO_MAPPING, "arrays cannot be run again"))
-
-
-def stored(value: Any) -> Stored:
-    """A numpy, torch, Paddle or JAX array, or a number. A framework is used only if it is already imported."""
-    torch, paddle = sys.modules.get("torch"), sys.modules.get("paddle")
-    if torch and isinstance(value, torch.Tensor):
-        name = str(value.dtype).removeprefix("torch.")
-        value = (value if value.layout is torch.strided else value.to_dense()).detach().cpu()
-        if name in DTYPES and is_bits(DTYPES[name]):
-            value = value.view(torch.int16 if name == "bfloat16" else torch.uint8)
-        array = value.numpy(force=True) if name in DTYPES else None
-    elif paddle and isinstance(value, paddle.Tensor):
-        name, array = (
-            str(value.dtype).removeprefix("paddle."),
-            (value.to_dense() if value.is_sparse() else value).numpy(),
-        )
-    else:
-        array = np.asarray(value)
-        name = array.dtype.name
-        array = array.astype(array.dtype.newbyteorder("=")) if not array.dtype.isnative else array
-    if name not in DTYPES or array is None:
-        raise TensorspecError(f"cannot compare a {type(value).__name__} of dtype {name}")
-    return Stored(np.asarray(array, order="C").view(storage_of(DTYPES[name])), DTYPES[name])
 
 
 def named(name: str, nest: Any) -> Iterator[tuple[str, Stored | None]]:
@@ -134,8 +110,10 @@ def compare_arrays(
     prefix: str = "",
     wide: Named | None = None,
     elementwise: bool = False,
+    precision: DType | None = None,
 ) -> Verdict:
+    """With a `precision`, float dtypes may differ, and are judged at the coarsest of theirs and that one."""
     run = ArrayRun(target, reference, wide, elementwise=elementwise)
-    criteria = Criteria(prefix, rules, Traits(elementwise=elementwise))
+    criteria = Criteria(prefix, rules, Traits(elementwise=elementwise), mixed=precision)
     tensors = judge_tensors(run, run.reply(TARGET).outputs, run.reply(REFERENCE).outputs, criteria)
     return of_tensors(tensors, criteria)
