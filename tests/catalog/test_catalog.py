@@ -14,8 +14,10 @@ CATALOG = Catalog()
 OPS = [CATALOG.op(name) for name in CATALOG.names()]
 
 
-def test_every_entry_is_an_operation_of_paddle():
-    assert set(CATALOG.names()) - paddle_operations() == set()
+def test_an_entry_that_is_no_operation_of_paddle_is_one_that_torch_and_jax_have():
+    others = [op for op in OPS if op.name not in paddle_operations()]
+    assert {"fmod", "erfcx", "betaln"} <= {op.name for op in others}
+    assert [op.name for op in others if set(op.mappings) != {"torch", "jax"}] == []
 
 
 def test_every_domain_is_stats_values_or_a_rule_that_exists():
@@ -42,7 +44,7 @@ def test_signatures_are_paddles(lab):
     ops = {
         paddle_call(op.name).name: op
         for op in OPS
-        if not op.name.startswith("Tensor.") and not op.name.endswith("_")
+        if op.name in paddle_operations() and not op.name.startswith("Tensor.") and not op.name.endswith("_")
     }
     theirs = json.loads(
         subprocess.run(

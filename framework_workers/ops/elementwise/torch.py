@@ -1,4 +1,4 @@
-"""Functions of one tensor that torch does not define for integers."""
+"""Functions that torch lacks, or does not define for integers."""
 
 from __future__ import annotations
 
@@ -16,3 +16,9 @@ def rounded(x: Tensor, decimals: int) -> Tensor:
 
 def frac(x: Tensor) -> Tensor:
     return torch.frac(x) if x.is_floating_point() else x - torch.trunc(x)
+
+
+def betaln(x: Tensor, y: Tensor) -> Tensor:
+    """torch lacks it. The terms cancel, so they are taken in float64."""
+    first, second = x.double(), y.double()
+    return (torch.lgamma(first) + torch.lgamma(second) - torch.lgamma(first + second)).to(x.dtype)
