@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
 import sys
 from collections.abc import Generator
 
@@ -22,6 +23,16 @@ def tune_allocator() -> None:
     _set(_M_PERTURB, _FRESH_BYTE ^ 0xFF)
     _set(_M_MMAP_THRESHOLD, 32 << 20)  # Fresh pages for each tensor cost more than most ops.
     _set(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextlib.contextmanager
+def filled_memory() -> Generator[None]:
+    """For a process that is not ours: fresh memory is filled as in a worker, but only meanwhile."""
+    _set(_M_PERTURB, _FRESH_BYTE ^ 0xFF)
+    try:
+        yield
+    finally:
+        _set(_M_PERTURB, int(os.environ.get("MALLOC_PERTURB_") or 0))  # glibc cannot be asked what it was.
 
 
 @contextlib.contextmanager

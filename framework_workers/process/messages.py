@@ -114,6 +114,10 @@ def frame(message: Any) -> bytes:
     return _LENGTH.pack(len(body)) + body
 
 
+def unframe(message: bytes) -> Any:
+    return from_wire(json.loads(message[_LENGTH.size :]))
+
+
 def readable(descriptors: list[int], milliseconds: int | None = None) -> list[int]:
     """`select` would not do: in a process with many targets, descriptors pass 1023."""
     poll = select.poll()

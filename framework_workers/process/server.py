@@ -8,6 +8,7 @@ import os
 import platform
 import traceback
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,50 +38,28 @@ _ROOM = 1 << 30
 """Bytes. A small case that runs out of memory while this much is free has asked for an absurd amount."""
 
 
-class Server:
-    """Answers requests in order. A request is an action and its arguments, and `_ACTION` answers it."""
+class Responder:
+    """Answers requests. A request is an action and its arguments, and `_ACTION` answers it."""
 
-    def __init__(self, channel: Channel, arenas: list[int], settings: dict[str, Any]) -> None:
-        faulthandler.enable()
-        warnings.simplefilter("ignore")
-        np.seterr(all="ignore")
-        self.channel = channel
+    def __init__(self, backend: Any, arenas: list[int], driver: Driver | None = None) -> None:
+        """Without a `driver`, all results come to the host."""
+        self.backend = backend
         self.arenas = [Arena(descriptor) for descriptor in arenas]
         self.callees: dict[str, Callee] = {}
-        driver = _driver(settings)
-        if driver:
-            settings = settings | {"device": Device.cuda(driver.ordinal)}
-        self.backend: Any = load_backend(settings)(settings | {"compiling": self._tell_compiling})
-        self.on_device = (
-            DeviceResults(self.backend, driver) if driver and hasattr(self.backend, "pointer") else None
-        )
+        self.on_device = DeviceResults(backend, driver) if driver and hasattr(backend, "pointer") else None
 
-    def serve(self) -> None:
-        info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
-        if self.on_device:
-            driver = self.on_device.driver
-            info |= {"gpu": driver.uuid, "gpu_bytes": driver.card_bytes}
-            info |= {"gpu_compare": self.backend.supports_gpu_compare}
-        self.channel.send(info | self.backend.describe())
-        while True:
-            try:
-                action, request = self.channel.receive()
-            except EOFError:
-                return
-            if action == "define":
-                self.callees[request.name] = Callee(request, self.backend)
-                continue
-            reply = self._answer(action, request)
-            if reply.failure and not self._is_healthy():
-                reply = Reply(failure=reply.failure, must_restart=True)
-            elif self.on_device and action == "run":
-                self._answer("give_back", {})  # At once, since the other side may still be running.
-            if reply.failure and reply.failure.kind is FailureKind.MEMORY and not reply.must_restart:
-                reply = replace(reply, failure=replace(reply.failure, had_room=self._has_room()))
-            self.channel.send(reply)
+    def respond(self, action: str, request: dict[str, Any]) -> Reply:
+        reply = self._answer(action, request)
+        if reply.failure and not self._is_healthy():
+            reply = Reply(failure=reply.failure, must_restart=True)
+        elif self.on_device and action == "run":
+            self._answer("give_back", {})  # At once, since the other side may still be running.
+        if reply.failure and reply.failure.kind is FailureKind.MEMORY and not reply.must_restart:
+            reply = replace(reply, failure=replace(reply.failure, had_room=self._has_room()))
+        return reply
 
-    def _tell_compiling(self, has_begun: bool) -> None:
-        self.channel.send(has_begun)
+    def make_call(self, op: str, args: Sequence[Any], kwargs: dict[str, Any], key: str) -> Call:
+        return Call(self.callees[op], args, kwargs, key)
 
     def _has_room(self) -> bool:
         try:
@@ -130,9 +109,8 @@ class Server:
         aliases: bool,
     ) -> Reply:
         """A result on the GPU stays there, unless it has at most `copy_up_to` elements."""
-        op, args, kwargs, key = call
         with unfilled_memory():
-            prepared = Call(self.callees[op], args, kwargs, key)
+            prepared = self.make_call(*call)
         if self.on_device and self.backend.supports_gpu_compare:
             prepared.largest_on_host = copy_up_to
         prepared.watches_aliases = aliases and probe is Probe.PLAIN
@@ -205,6 +183,37 @@ class Server:
     def _give_back(self) -> Reply:
         self._device.memory.give_back()
         return Reply()
+
+
+class Server(Responder):
+    """A worker's process, which answers the requests on its channel in order."""
+
+    def __init__(self, channel: Channel, arenas: list[int], settings: dict[str, Any]) -> None:
+        faulthandler.enable()
+        warnings.simplefilter("ignore")
+        np.seterr(all="ignore")
+        self.channel = channel
+        driver = _driver(settings)
+        if driver:
+            settings = settings | {"device": Device.cuda(driver.ordinal)}
+        super().__init__(load_backend(settings)(settings | {"compiling": channel.send}), arenas, driver)
+
+    def serve(self) -> None:
+        info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
+        if self.on_device:
+            driver = self.on_device.driver
+            info |= {"gpu": driver.uuid, "gpu_bytes": driver.card_bytes}
+            info |= {"gpu_compare": self.backend.supports_gpu_compare}
+        self.channel.send(info | self.backend.describe())
+        while True:
+            try:
+                action, request = self.channel.receive()
+            except EOFError:
+                return
+            if action == "define":
+                self.callees[request.name] = Callee(request, self.backend)
+            else:
+                self.channel.send(self.respond(action, request))
 
 
 def _driver(settings: dict[str, Any]) -> Driver | None:

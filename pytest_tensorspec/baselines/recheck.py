@@ -103,7 +103,6 @@ class Recheck:
 def _separate_builds(run: WorkerRun) -> bool:
     """A reference that is the target's own build would slow down with it, and hide the change."""
     target, reference = (
-        (run.targets[side].framework, run.workers[side].supervisor.interpreter.path)
-        for side in (TARGET, REFERENCE)
+        (run.targets[side].framework, run.workers[side].python) for side in (TARGET, REFERENCE)
     )
     return target != reference

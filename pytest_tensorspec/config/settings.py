@@ -69,6 +69,12 @@ class Settings:
     min_verdicts: float | None = None
     junit_properties: bool = True
 
+    @property
+    def import_paths(self) -> tuple[Path, ...]:
+        """Where workers look for the user's code, after their own packages: its adapters, and the repo's package."""
+        of_repo = (self.root, self.root / "src") if self.catalog else ()
+        return (*self.adapters, *of_repo)
+
     def target(self, spec: str) -> Target:
         return parse_target(spec, self.tables, self.root)
 

@@ -63,7 +63,8 @@ def dismissal(verdict: Verdict, variant: Variant, *, finite_outputs: bool) -> Di
     if verdict.outcome is Outcome.INVALID or rejecting - {verdict.side}:
         return Dismissal.NOT_VALID
     if verdict.outcome is Outcome.MISMATCH:
-        return _of_mismatch(verdict, variant, finite_outputs=finite_outputs)
+        has_tensors = bool(verdict.failed_tensors)  # A result that is overwritten later was itself right.
+        return _of_mismatch(verdict, variant, finite_outputs=finite_outputs) if has_tensors else None
     if verdict.outcome is not Outcome.ERROR or verdict.failure is None:
         return None
     if verdict.side is TARGET and variant.tests_users_kernel:

@@ -42,6 +42,8 @@ class Cause(StrEnum):
     NOT_REPEATABLE = auto()
     OVERWRITES = auto()
     CHECK_FAILED = auto()
+    BREAKS_DECLARATION = auto()
+    """A `torch.library` op does not keep to its schema or its fake kernel."""
     SIDE_FAILED = auto()
     """It raised, died, hung or refused the call."""
     REJECTED_BY_ALL = auto()

@@ -155,6 +155,10 @@ class Record(_Data, frozen=True):
     """Of a finding: how many of the calls that were tried failed so."""
     script: str = ""
     no_script: str = ""
+    test: str = ""
+    """Of a result of `tensor_comparator.check`: the node id of the test that asked for it."""
+    expected: bool = False
+    """It is no pass, but its test did not fail, as under `pytest.raises` or `xfail`."""
 
     @property
     def name(self) -> str:
@@ -182,6 +186,8 @@ class Record(_Data, frozen=True):
         return not (self.outcome.skips or self.outcome is Outcome.INVALID or self.is_provisional)
 
     def fails_run(self, *, gated: bool) -> bool:
+        if self.expected:
+            return False
         return (self.regressed or self.cause_kind is Cause.NO_RESULT) if gated else self.outcome.fails
 
     @property

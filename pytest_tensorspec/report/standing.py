@@ -31,7 +31,7 @@ class Standing:
         self.failing += record.fails_run(gated=self.run.gated)
         self.verdicts += record.has_verdict
         self.tracked_verdicts += record.has_verdict and record.baseline not in (None, Change.UNTRACKED)
-        self._skipped_by_pytest += record.cause_kind is Cause.SKIPPED_BY_PYTEST
+        self._skipped_by_pytest += record.cause_kind is Cause.SKIPPED_BY_PYTEST or record.expected
         self._survived += bool(record.crashed_once)
         self._partly_eager += record.partly_eager
         self._rerun += bool(record.reruns) and not record.outcome.fails

@@ -60,6 +60,7 @@ _CAUSES = {
     Cause.NOT_REPEATABLE: "not repeatable",
     Cause.REJECTED_BY_ALL: "every side rejects it",
     Cause.OVERWRITES: "overwrites its earlier result",
+    Cause.BREAKS_DECLARATION: "it breaks its schema or its fake kernel",
     Cause.BAD_OPTION: "a bad option",
     Cause.NO_BACKWARD: "{side} has no backward pass",
     Cause.ABSURD_ALLOCATION: "{side} asks for an absurd amount of memory",

@@ -149,7 +149,8 @@ class Pipeline:
         if job.sides.use_gpu and (verdict := _too_large_for_a_card(case, workers)):
             queued.verdict = verdict
             return
-        make = partial(DeviceRun, settings=self.settings) if job.sides.use_gpu else WorkerRun
+        on_gpu = job.sides.use_gpu and self.pool.keeps_results_on_gpu
+        make = partial(DeviceRun, settings=self.settings) if on_gpu else WorkerRun
         # Large cases keep to the same few arenas, whose pages are then already there.
         arena = self._free.pop(0 if queued.size > _WORTH_SPARING else -1)
         queued.run = make(case, Turn(next(self._turns), job), op, self.settings.seed, targets, workers, arena)

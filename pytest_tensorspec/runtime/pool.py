@@ -17,6 +17,8 @@ ARENAS = 64
 class Pool:
     """A pool with a `parent` has workers of its own, which the parent's supervisors fork."""
 
+    keeps_results_on_gpu = True
+
     def __init__(self, settings: Settings, progress: Progress, parent: Pool | None = None) -> None:
         self.settings, self.progress, self._parent = settings, progress, parent
         self.arenas = 1 if parent else ARENAS

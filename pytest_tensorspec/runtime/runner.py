@@ -29,10 +29,12 @@ class Runner:
     earlier case is to blame. That case has had its result by then, so a new one waits in `take_convictions`.
     """
 
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self.settings, self.pool = settings, Pool(settings, progress)
+    def __init__(
+        self, settings: Settings, progress: Progress, pool: Pool | None = None, catalog: Catalog | None = None
+    ) -> None:
+        self.settings, self.pool = settings, pool or Pool(settings, progress)
         self._fresh_pool = Pool(settings, progress, parent=self.pool)
-        self.catalog = Catalog(settings.catalog)
+        self.catalog = catalog or Catalog(settings.catalog)
         self.known = known.KnownDifferences(settings.known_differences, self.catalog)
         self._start_attempts()
         self._failures: Counter[Hashable] = Counter()

@@ -160,6 +160,10 @@ class Worker:
             self._end()
 
     @property
+    def python(self) -> str:
+        return self.supervisor.interpreter.path
+
+    @property
     def is_running(self) -> bool:
         return self._channel is not None
 

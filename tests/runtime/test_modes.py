@@ -135,6 +135,19 @@ def test_the_example_of_a_fused_kernel(tmp_path):
     assert "culprit: fused" in spoilt
 
 
+@pytest.mark.parametrize("package", ["mylib", "src/mylib"])
+def test_an_adapter_imports_the_repos_own_package(project, run, package):
+    (project.path / package).mkdir(parents=True)
+    (project.path / package / "__init__.py").write_text("def twice(x): return x + x")
+    (project.mkdir("kernels") / "mine.py").write_text("import mylib\ndef twice(x): return mylib.twice(x)")
+    project.makefile(".toml", ops="[twice]\nparams = 'x'\ntorch = { adapter = 'mine.twice' }")
+    settings = project.path / "pyproject.toml"
+    text = settings.read_text().replace("catalog = [", "catalog = ['ops.toml', ")
+    settings.write_text(text.replace("adapters = [", "adapters = ['kernels', "))
+    sides = ("--tscase-target=faulty", "--tscase-reference=quick")
+    assert run(*sides, lines=["twice(Tensor.float32((3,)))"]).outcomes == ["passed"]
+
+
 @pytest.mark.integration
 def test_the_example_of_a_backend(tmp_path):
     folder = shutil.copytree(ROOT / "examples" / "numpy_backend", tmp_path / "repo")

@@ -41,18 +41,18 @@ class JaxBackend(DeviceBackend):
     def __init__(self, settings: dict[str, Any]) -> None:
         if settings["amp"]:
             raise RuntimeError("JAX has no automatic mixed precision")
-        jax.config.update("jax_enable_x64", True)
-        jax.config.update("jax_default_matmul_precision", "highest")
+        self._configure("jax_enable_x64", True)
+        self._configure("jax_default_matmul_precision", "highest")
         device: Device = settings["device"]
         if device.kind == "cpu":
-            jax.config.update("jax_platforms", "cpu")
+            self._configure("jax_platforms", "cpu")
             with contextlib.suppress(AttributeError):  # It only saves time, so a build may lack it.
-                jax.config.update("jax_cpu_enable_async_dispatch", False)
+                self._configure("jax_cpu_enable_async_dispatch", False)
         try:
             self.device = self.place(device)
         except (RuntimeError, IndexError) as error:
             raise RuntimeError(f"JAX {jax.__version__} has no device {device} here: {error}") from None
-        jax.config.update("jax_default_device", self.device)
+        self._configure("jax_default_device", self.device)
         self.dlpack_device = device.__dlpack_device__()
         compiled = settings["mode"] == "compiled"
         self.staged, self.must_stage = compiled or settings["staged"], compiled
@@ -61,6 +61,9 @@ class JaxBackend(DeviceBackend):
         self._calls, self._seed = 0, np.uint32(0)
         self._program: Program | None = None
         self._tell = settings["compiling"] if compiled else None
+
+    def _configure(self, name: str, value: Any) -> None:
+        jax.config.update(name, value)
 
     def describe(self) -> dict[str, Any]:
         settings = {"tf32": False, "staged": self.staged, "compiler_options": self.options}

@@ -44,7 +44,8 @@ class TorchBackend(DeviceBackend):
             if device.device_id >= torch.cuda.device_count():
                 raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
             torch.cuda.set_device(self.device)
-            torch.set_default_device(self.device)
+            if not settings.get("in_process"):
+                torch.set_default_device(self.device)
         self._precision = use_full_precision()
         torch.set_num_threads(settings["threads"])
         self._dtypes = {name: getattr(torch, name) for name in DTYPES if hasattr(torch, name)}
@@ -64,7 +65,9 @@ class TorchBackend(DeviceBackend):
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
     ) -> Any:
         if not stored.size:  # numpy gives an empty array strides of 0, which torch would keep.
-            return torch.empty(stored.shape, dtype=self.dtype(dtype), requires_grad=need_grad)
+            return torch.empty(
+                stored.shape, dtype=self.dtype(dtype), device=self.device, requires_grad=need_grad
+            )
         source = stored if self.on_gpu else stored.copy()
         if is_bits(dtype):
             tensor = torch.from_numpy(source.view(f"i{dtype.itemsize}")).view(self.dtype(dtype))

@@ -100,7 +100,7 @@ class _Writer:
         self.op, self.dialect = runner.catalog.op_of(case), DIALECTS[target.framework]
         self.key, self.inliner = (
             f"{runner.settings.seed}/{plain_id(result.job.entry.id)}",
-            Inliner(runner.settings.adapters),
+            Inliner(runner.settings.import_paths),
         )
         self.signature = self.op.signature or Signature.accepting(case.args, dict(case.kwargs))
         self.args, self.kwargs, self.inputs = materialise(case.args, dict(case.kwargs), self.key)
