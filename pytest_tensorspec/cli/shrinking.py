@@ -27,12 +27,18 @@ def shrink(
     backend: Annotated[
         str, typer.Option("--backend", "--target", metavar="SPEC", help="What runs it.")
     ] = "paddle",
-    reference: Annotated[str | None, typer.Option(metavar="SPEC", help="As configured, or torch.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="As configured, or torch. Or none.")
+    ] = None,
     arbiter: Annotated[str | None, typer.Option(metavar="SPEC", help="A third opinion.")] = None,
     seed: int | None = None,
     timeout: float | None = None,
     threshold: Annotated[list[str] | None, typer.Option(metavar="RULE")] = None,
     repeat: Annotated[bool, typer.Option("--repeat", help="Run twice, and want the same bits.")] = False,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[,NAME]", help="slope, forward, second, layout, vmap or all."),
+    ] = None,
     memory_budget: Annotated[str | None, typer.Option(metavar="SIZE")] = None,
     script: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a standalone script.")
@@ -46,6 +52,7 @@ def shrink(
         threshold=threshold,
         repeat=repeat,
         memory_budget=memory_budget,
+        check=check,
     )
     with contextlib.closing(Runner(settings, tell)) as runner:
         found = explore(runner, Job(read_entry(case), sides), 0)

@@ -12,10 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from framework_workers.backends import DeviceBackend, Pullback, allowed, of_some
-from framework_workers.backends.jax import keys, native
+from framework_workers.backends import DeviceBackend, Pullback, allowed
+from framework_workers.backends.jax import keys, native, transforms
 from framework_workers.backends.jax.namespace import JaxNamespace
-from framework_workers.backends.jax.program import Program, pull_back
+from framework_workers.backends.jax.program import Program
 from framework_workers.datagen.storage import storage_of
 from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
@@ -37,6 +37,7 @@ class JaxBackend(DeviceBackend):
     has_mutable_tensors = False
     adapters = adapters_of("jax")
     namespace = JaxNamespace()
+    jvp, vjp, vmap = staticmethod(transforms.jvp), staticmethod(transforms.vjp), staticmethod(transforms.vmap)
 
     def __init__(self, settings: dict[str, Any]) -> None:
         if settings["amp"]:
@@ -118,28 +119,6 @@ class JaxBackend(DeviceBackend):
             program = self._program = Program(function, wanted, None)
             outputs = program.outputs(seed, tensors)
         return outputs, functools.partial(program.gradients, seed, tensors)
-
-    def jvp(
-        self,
-        function: Callable[..., dict[str, Any]],
-        tensors: list[Any],
-        wanted: list[int],
-        tangents: list[Any],
-    ) -> dict[str, Any]:
-        return jax.jvp(of_some(function, tensors, wanted), [tensors[at] for at in wanted], tangents)[1]
-
-    def vjp(
-        self,
-        function: Callable[..., dict[str, Any]],
-        tensors: list[Any],
-        wanted: list[int],
-        cotangents: dict[str, Any],
-    ) -> list[Any]:
-        return pull_back(function, tensors, wanted, cotangents)
-
-    def vmap(self, function: Callable[..., dict[str, Any]], batches: list[Any], axis: int) -> dict[str, Any]:
-        axes = tuple(axis if type(each) is list else None for each in batches)
-        return jax.vmap(function, axes)(*(jnp.stack(e, axis) if type(e) is list else e for e in batches))
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         """Never staged: code that was compiled without optimisation says nothing about speed."""

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
-from framework_workers.backends import of_some
-from framework_workers.backends.jax import keys
+from framework_workers.backends.jax import keys, transforms
 
 
 class Program:
@@ -30,7 +28,7 @@ class Program:
             return function(*tensors)
 
         def gradients(seed: Any, tensors: list[Any], cotangents: dict[str, Any]) -> list[Any]:
-            return pull_back(lambda *moved: outputs(seed, list(moved)), tensors, wanted, cotangents)
+            return transforms.vjp(lambda *moved: outputs(seed, list(moved)), tensors, wanted, cotangents)
 
         def staged(plain: Any) -> Any:
             if not self.is_staged:
@@ -45,18 +43,6 @@ class Program:
 
     def gradients(self, seed: Any, tensors: list[Any], cotangents: dict[str, Any]) -> list[Any]:
         return jax.block_until_ready(self._gradients(seed, tensors, cotangents))
-
-
-def pull_back(
-    function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int], cotangents: dict[str, Any]
-) -> list[Any]:
-    def weighted(*moved: Any) -> dict[str, Any]:
-        results = function(*moved)
-        return {name: results[name] for name in cotangents}
-
-    # Paddle and torch take a complex gradient to be the conjugate of JAX's.
-    _, vjp = jax.vjp(of_some(weighted, tensors, wanted), *(tensors[at] for at in wanted))
-    return _conjugated(list(vjp(_conjugated(cotangents))))
 
 
 def _compiled_first(jitted: Any, tell: Callable[[bool], None]) -> Callable[..., Any]:
@@ -75,7 +61,3 @@ def _compiled_first(jitted: Any, tell: Callable[[bool], None]) -> Callable[..., 
         return jitted(*arguments)
 
     return run
-
-
-def _conjugated(nest: Any) -> Any:
-    return jax.tree.map(lambda leaf: jax.lax.conj(leaf) if jnp.iscomplexobj(leaf) else leaf, nest)

@@ -14,6 +14,7 @@ import numpy as np
 import paddle
 
 from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback
+from framework_workers.backends.paddle import transforms
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 from framework_workers.spec.layout import Layout
@@ -152,7 +153,7 @@ class PaddleBackend(DeviceBackend):
             if not names:
                 return [None] * len(wanted)
             sources, weights = [outputs[name] for name in names], [cotangents[name] for name in names]
-            gradients = _grad(sources, [tensors[at] for at in wanted], weights)
+            gradients = transforms.grad(sources, [tensors[at] for at in wanted], weights)
             self._finish()
             return gradients
 
@@ -165,12 +166,7 @@ class PaddleBackend(DeviceBackend):
         wanted: list[int],
         cotangents: dict[str, Any],
     ) -> list[Any]:
-        outputs = {name: each for name, each in function(*tensors).items() if not each.stop_gradient}
-        if not outputs:
-            return [None] * len(wanted)
-        sources, weights = [tensors[at] for at in wanted], [cotangents[name] for name in outputs]
-        found = _grad(list(outputs.values()), sources, weights, create_graph=True)
-        return list(map(self.dense, found))
+        return list(map(self.dense, transforms.vjp(function, tensors, wanted, cotangents)))
 
     def repeatable(self, function: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         kernel = _to_static(function, *self._compiling) if self.compiled else function
@@ -225,14 +221,6 @@ class PaddleBackend(DeviceBackend):
         except Exception:
             return False
         return True
-
-
-def _grad(outputs: list[Any], inputs: list[Any], weights: list[Any], *, create_graph: bool = False) -> Any:
-    try:
-        return paddle.grad(outputs, inputs, weights, create_graph=create_graph, allow_unused=True)
-    finally:
-        # An exception in a backward pass can leave it off for every later case.
-        paddle.set_grad_enabled(True)
 
 
 def _use_full_precision() -> dict[str, bool | str]:

@@ -27,7 +27,7 @@ from framework_workers.execute.checks.readings import (
 from framework_workers.execute.inputs import Input
 from framework_workers.execute.probes.nudging import in_first_that_runs
 from framework_workers.execute.replies import Stage
-from framework_workers.execute.results import Results
+from framework_workers.execute.results import Results, Value
 from framework_workers.spec.dtypes import FLOAT32, FLOAT64, coarsest
 
 _SPLITS = 6
@@ -51,8 +51,12 @@ def derivatives(
     takes_float64: bool,
     thorough: bool,
     aside: bool,
+    shown: int | None = None,
 ) -> Results:
-    """The modes are of one order. `thorough` also looks for ties. `aside` first moves the inputs a little."""
+    """The modes are of one order. `thorough` also looks for ties. `aside` first moves the inputs a little.
+
+    `shown` is the position of a reading whose `direction.INPUT`, `weights.NAME` and `cotangents.NAME` are returned.
+    """
 
     def probe(call: Call) -> Results:
         try:
@@ -64,7 +68,9 @@ def derivatives(
         view = call.view_of(op.outputs)
         if not (op.wanted and op.results) or (view and not view.keeps_gradients):
             return Results(figures=NotApplicable())
-        return Results(figures=_Measurement(op, structure, modes, aside=aside).take(thorough=thorough))
+        measurement = _Measurement(op, structure, modes, aside=aside)
+        figures = measurement.take(thorough=thorough)
+        return Results({} if shown is None else measurement.vectors(shown), figures=figures)
 
     for each in call.inputs:
         if each.layout and each.layout.may_overlap:  # Its elements could not move one by one.
@@ -80,7 +86,7 @@ class _Measurement:
         for each in op.wanted if aside else ():
             direction = course_of(self.call, each, structure, moves_zeros=True).draw(f"{self.call.key}/aside")
             each.stored = encode(np.asarray(each.values + _ASIDE * direction), each.dtype)
-        self.centre = self._results()
+        self.centre, self._measured = self._results(), list[_Measured]()
         self.is_smooth = all(
             course_of(self.call, each, structure, moves_zeros=True).lengths.all() for each in op.wanted
         )
@@ -100,7 +106,20 @@ class _Measurement:
             for each, value in zip(measured, found, strict=True):
                 if value is not None:
                     each.reading.by_mode[mode.value] = value
+        self._measured = measured
         return Derivatives(tuple(each.reading for each in measured), self.precision, self.is_smooth, lacking)
+
+    def vectors(self, position: int) -> dict[str, Value]:
+        """What a script needs to take that reading again."""
+        source, direction, weights, _ = self._measured[position]
+        dtypes = {each.name: each.dtype for each in self.op.wanted}
+        dtypes |= {name: each.dtype for name, each in self.op.results.items()}
+        groups = {"direction": {source.name: direction}, "weights": weights, "cotangents": self.op.cotangents}
+        return {
+            f"{group}.{name}": Value.of_array(np.array(each, order="C"), dtypes[name])
+            for group, arrays in groups.items()
+            for name, each in arrays.items()
+        }
 
     def _results(self) -> Arrays:
         return self.op.gradients() if self.is_second else self.op.values()

@@ -31,11 +31,10 @@ _FOR_THE_OTHERS = (Variation.OTHERS_REVERSED, Variation.OTHERS_BATCHED)
 
 def vary(call: Call, variation: Variation) -> bool:
     """False where the variation leaves the call as it is, or as another variation does."""
-    inputs = call.prepare().sources
-    if variation in (*_FOR_THE_FIRST, *_FOR_THE_OTHERS):
-        if len(inputs) < 2:
-            return False
-        inputs = inputs[:1] if variation in _FOR_THE_FIRST else inputs[1:]
+    sources = call.prepare().sources
+    if variation in (*_FOR_THE_FIRST, *_FOR_THE_OTHERS) and len(sources) < 2:
+        return False
+    inputs = varied_inputs(sources, variation)
     if variation in BATCHINGS:
         call.wrap_with(partial(_batched, call, inputs, variation))
         return bool(inputs)
@@ -43,6 +42,17 @@ def vary(call: Call, variation: Variation) -> bool:
     if variation is Variation.COTANGENTS:
         call.cotangent_tensor = partial(_strided_cotangent, call)
         return any(each.spec.need_grad for each in inputs)
+    return lay_out(inputs, variation)
+
+
+def varied_inputs(sources: list[Input], variation: Variation) -> list[Input]:
+    if variation in _FOR_THE_FIRST:
+        return sources[:1]
+    return sources[1:] if variation in _FOR_THE_OTHERS else sources
+
+
+def lay_out(inputs: list[Input], variation: Variation) -> bool:
+    """Gives the inputs the variation's layout. False where they all have it."""
     has_changed = False
     for each in inputs:
         layout = _layout(each.spec.shape, variation)
@@ -79,30 +89,44 @@ def _layout(shape: tuple[int, ...], variation: Variation) -> Layout | None:
     return Layout(shape, strides, offset) if offset or strides != row_major(shape) else None
 
 
+def cotangent_layout(shape: tuple[int, ...]) -> Layout | None:
+    return _layout(shape, Variation.REVERSED if len(shape) > 1 else Variation.STEP_OF_TWO)
+
+
 def _strided_cotangent(call: Call, stored: np.ndarray, dtype: DType) -> Any:
-    layout = _layout(stored.shape, Variation.REVERSED if stored.ndim > 1 else Variation.STEP_OF_TWO)
+    layout = cotangent_layout(stored.shape)
     if layout is None or not stored.size:
         return call.backend.tensor(stored, dtype)
     memory = call.backend.tensor(laid_out(stored, dtype, layout), dtype)
     return call.backend.strided(memory, MARGIN, layout, need_grad=False)
 
 
-def _decoys(call: Call, source: Input) -> list[Any]:
+def decoys_of(source: Input, key: str) -> list[np.ndarray]:
     """The other elements of the batch: what the input's spec gives for other seeds."""
     spec, decoys = source.spec, []
     for factor in _DECOY_FACTORS:
-        values = decode(generate(spec, f"{call.key}/decoy/{source.name}/{factor}"), spec.dtype)
+        values = decode(generate(spec, f"{key}/decoy/{source.name}/{factor}"), spec.dtype)
         if spec.elements is not None and spec.dtype.inexact:
             values = values * factor
-        decoys.append(call.backend.tensor(encode(np.asarray(values), source.dtype), source.dtype))
+        decoys.append(encode(np.asarray(values), source.dtype))
     return decoys
+
+
+def place_in_batch(variation: Variation) -> tuple[int, int]:
+    """The position of the case's own element, and the batch's axis."""
+    return (2, -1) if variation is Variation.BATCH_BEHIND else (1, 0)
 
 
 def _batched(call: Call, batched: list[Input], variation: Variation, prepared: Prepared) -> Prepared:
     """The op mapped over a batch, of whose results only those for the case's own inputs are returned."""
     backend, function = call.backend, prepared.function
-    position, axis = (2, -1) if variation is Variation.BATCH_BEHIND else (1, 0)
-    decoys = [_decoys(call, each) if each in batched else None for each in prepared.sources]
+    position, axis = place_in_batch(variation)
+    decoys = [
+        [backend.tensor(decoy, each.dtype) for decoy in decoys_of(each, call.key)]
+        if each in batched
+        else None
+        for each in prepared.sources
+    ]
 
     def mapped(*tensors: Any) -> dict[str, Any]:
         batches = [

@@ -23,14 +23,14 @@ from pytest_tensorspec.judge.problems import WrongDerivative
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.verdicts import Checked, InCheck, Status, TensorVerdict
 
-_MODES = {Check.SLOPE: (Mode.REVERSE,), Check.FORWARD: (Mode.FORWARD,), Check.SECOND: SECOND_ORDER}
+MODES = {Check.SLOPE: (Mode.REVERSE,), Check.FORWARD: (Mode.FORWARD,), Check.SECOND: SECOND_ORDER}
 _TIMES_THE_ERROR = 8
 _SHARES = {FLOAT64.mantissa_bits: 1e-5, FLOAT32.mantissa_bits: 1e-3}
 """Of a derivative's terms. Float64 kernels hold constants in float32, and approximate special functions."""
 
 
 def check_derivatives(run: CaseRun, plan: CheckPlan, check: Check, findings: Findings) -> None:
-    for mode in _MODES[check]:
+    for mode in MODES[check]:
         checked, problems = _judge(_measure(run, plan, check), plan, check, mode)
         if problems:
             checked, problems = _judge(_measure(run, plan, check, thorough=True), plan, check, mode)
@@ -47,8 +47,26 @@ def check_derivatives(run: CaseRun, plan: CheckPlan, check: Check, findings: Fin
                 findings.failed.append(TensorVerdict(output, check, problem=problem))
 
 
+def vectors_behind(
+    run: CaseRun, plan: CheckPlan, check: Check, source: str, problem: WrongDerivative
+) -> Reply:
+    """Its outputs are the direction and the weights at which that input's derivative is wrong, if it still is."""
+    found = _measure(run, plan, check, thorough=True).figures
+    readings = found.readings if isinstance(found, Derivatives) else ()
+    gaps = {at: abs(each.slope - problem.slope) for at, each in enumerate(readings) if each.input == source}
+    if not gaps or min(gaps.values()) > problem.limit:
+        return Reply()
+    return _measure(run, plan, check, thorough=True, shown=min(gaps, key=gaps.__getitem__))
+
+
 def _measure(
-    run: CaseRun, plan: CheckPlan, check: Check, *, thorough: bool = False, aside: bool = False
+    run: CaseRun,
+    plan: CheckPlan,
+    check: Check,
+    *,
+    thorough: bool = False,
+    aside: bool = False,
+    shown: int | None = None,
 ) -> Reply:
     """`slope` and `forward` share one reply."""
     first_order = FIRST_ORDER if Check.FORWARD in plan.checks else (Mode.REVERSE,)
@@ -61,6 +79,7 @@ def _measure(
             takes_float64=plan.takes_float64,
             thorough=thorough,
             aside=aside,
+            shown=shown,
         ),
         InCheck(check),
     )

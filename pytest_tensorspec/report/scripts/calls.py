@@ -37,8 +37,10 @@ def written(function: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
 
 
 class CallWriter:
-    def __init__(self, target: Target, inliner: Inliner) -> None:
+    def __init__(self, target: Target, inliner: Inliner, precision: DType | None = None) -> None:
+        """`precision` is the least that a dtype among the arguments may have."""
         self.target, self.inliner, self.dialect = target, inliner, DIALECTS[target.framework]
+        self._precision = precision
 
     def is_native(self, op: Op) -> bool:
         return op.mapping(self.target.name, self.target.framework).kind is MappingKind.NATIVE
@@ -49,9 +51,7 @@ class CallWriter:
         """The expression, and for an op that gives back the argument that it changes, that argument."""
         mapping, native = op.mapping(self.target.name, self.target.framework), self.is_native(op)
         signature = op.signature or Signature.accepting(args, kwargs)
-        given = signature.bind(args, kwargs)
-        preparer = Preparer(self.dialect, signature, native=native)  # ty: ignore[invalid-argument-type]
-        settled = preparer.constants(given if native else signature.with_defaults(given))
+        preparer, settled = self._settled(op, signature, signature.bind(args, kwargs))
         values = preparer.tensors(settled, variables)
         if native:
             self._import_for(mapping.name)
@@ -59,6 +59,18 @@ class CallWriter:
         else:
             text = self._mapped(mapping, signature, values)
         return text, literal(values[op.mutates[0]]) if op.returns_mutated else None
+
+    def sources(self, op: Op, signature: Signature, given: dict[str, Any]) -> list[Input]:
+        """The inputs that reach the framework as tensors, in the order in which a worker has them."""
+        settled = given if isinstance(op, ProgramOp) else self._settled(op, signature, given)[1]
+        return [leaf for leaf in leaves(list(settled.values())) if type(leaf) is Input]
+
+    def _settled(
+        self, op: Op, signature: Signature, given: dict[str, Any]
+    ) -> tuple[Preparer, dict[str, Any]]:
+        native = self.is_native(op)
+        preparer = Preparer(self.dialect, signature, native=native, precision=self._precision)  # ty: ignore[invalid-argument-type]
+        return preparer, preparer.constants(given if native else signature.with_defaults(given))
 
     def _import_for(self, function: str) -> None:
         submodule = re.match(r"jax\.(scipy\.\w+|\w+)(?=\.)", function)

@@ -71,7 +71,7 @@ class Dialect:
     tensor_test: str
     to_numpy: str
     gradients: str
-    """Of `cotangents`, by the names of `results`, with respect to the tensors in `wanted`."""
+    """Of `results` with the tensors in `weights` as cotangents, with respect to the tensors in `wanted`."""
     shares_memory: str = ""
     wait: str = ""
     """For a framework whose calls return before their work is done."""
@@ -83,18 +83,18 @@ class Dialect:
     def scalar(self, value: Any, dtype: DType) -> Code:
         return self.cast(self.new.format(array(np.array(value, storage_of(widened(dtype))))), dtype)
 
-    def compiled(self, target: Target, *, is_whole: bool) -> str:
-        """The function `call`, compiled as the target's worker does it."""
+    def compiled(self, target: Target, function: str, *, is_whole: bool) -> str:
+        """That function, compiled as the target's worker does it."""
         if self.module == "jax":
-            return "jax.jit(call)"
+            return f"jax.jit({function})"
         if self.module == "torch":
             backend = f", backend={target.compiler!r}" if target.compiler else ""
-            return f"torch.compile(call, fullgraph={is_whole}, dynamic={target.dynamic}{backend})"
+            return f"torch.compile({function}, fullgraph={is_whole}, dynamic={target.dynamic}{backend})"
         if target.dynamic:
             raise NoScript("a script cannot give Paddle dynamic shapes")
         chosen = None if target.compiler == "none" else target.compiler
         backend = f", backend={chosen!r}" if target.compiler else ""
-        return f"paddle.jit.to_static(call, full_graph=True{backend})"
+        return f"paddle.jit.to_static({function}, full_graph=True{backend})"
 
     def dtype(self, dtype: DType) -> Code:
         return Code(
@@ -141,10 +141,11 @@ DIALECTS = {
         "isinstance(value, paddle.Tensor)",
         "value = value.to_dense() if value.is_sparse() else value\n"
         '    return (value.astype("float32") if value.dtype == paddle.bfloat16 else value).numpy()',
-        "names = [name for name in cotangents if not results[name].stop_gradient]\n"
+        "names = [name for name in weights if name in results and not results[name].stop_gradient]\n"
         "outputs = [results[name].to_dense() if results[name].is_sparse() else results[name] for name in names]\n"
-        "weights = [paddle.to_tensor(cotangents[name]).astype(results[name].dtype) for name in names]\n"
-        "gradients = paddle.grad(outputs, wanted, weights, allow_unused=True) if names else [None] * len(wanted)",
+        "gradients = [None] * len(wanted)\n"
+        "if names:\n"
+        "    gradients = paddle.grad(outputs, wanted, [weights[name] for name in names], allow_unused=True)",
         "{}._is_shared_buffer_with({})",
     ),
     "torch": Dialect(
@@ -159,12 +160,11 @@ DIALECTS = {
         "{}.clone()",
         "isinstance(value, torch.Tensor)",
         "return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)",
-        "names = [name for name in cotangents if results[name].requires_grad]\n"
-        "weights = [torch.tensor(cotangents[name]).to(results[name].dtype) for name in names]\n"
+        "names = [name for name in weights if name in results and results[name].requires_grad]\n"
         "outputs = [results[name] for name in names]\n"
         "gradients = [None] * len(wanted)\n"
         "if names:\n"
-        "    gradients = torch.autograd.grad(outputs, wanted, weights, allow_unused=True)",
+        "    gradients = torch.autograd.grad(outputs, wanted, [weights[name] for name in names], allow_unused=True)",
         "{}.untyped_storage().data_ptr() == {}.untyped_storage().data_ptr()",
     ),
     "jax": Dialect(
@@ -181,10 +181,9 @@ DIALECTS = {
         "isinstance(value, jax.Array)",
         'return np.asarray(value.astype("float32") if value.dtype == jnp.bfloat16 else value)',
         "# Conjugated, since Paddle and torch take a complex gradient to be the conjugate of JAX's.\n"
-        "outputs = lambda *wanted: [dict(named(call(**inputs | dict(zip(by, wanted)))))[name] for name in cotangents]\n"
+        "outputs = lambda *wanted: [dict(named(call(**inputs | dict(zip(by, wanted)))))[name] for name in weights]\n"
         "_, pullback = jax.vjp(outputs, *wanted)\n"
-        "weights = [jnp.asarray(np.conj(cotangents[name]), results[name].dtype) for name in cotangents]\n"
-        "gradients = [each.conj() for each in pullback(weights)]",
+        "gradients = [each.conj() for each in pullback([each.conj() for each in weights.values()])]",
         wait="jax.block_until_ready(results)",
     ),
 }

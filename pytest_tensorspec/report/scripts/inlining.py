@@ -12,7 +12,34 @@ import framework_workers
 from framework_workers.spec import TensorspecError
 
 _PACKAGE = framework_workers.__name__
-_SCRIPT_NAMES = ("call", "main", "np", "xp", "inputs", "results", "expected", "actual", "view", "arrays")
+_SCRIPT_NAMES = (
+    *(
+        "np",
+        "xp",
+        "main",
+        "named",
+        "is_tensor",
+        "to_numpy",
+        "call",
+        "inputs",
+        "results",
+        "expected",
+        "actual",
+    ),
+    *(
+        "view",
+        "arrays",
+        "cotangents",
+        "weights",
+        "by",
+        "wanted",
+        "outputs",
+        "gradients",
+        "observed",
+        "mapped",
+    ),
+    *("fresh_inputs", "backward", "inner", "direction", "zeros", "first", "tangents", "above", "below"),
+)
 """The names that a script uses itself. A definition with one of them is renamed."""
 
 

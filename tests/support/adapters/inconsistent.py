@@ -102,6 +102,10 @@ _KERNELS = {
     "writes between rows": _on_strides(_writes_after_its_row),
     "garbage on strides": lambda x: x * 2 if x.is_contiguous() else x + int.from_bytes(os.urandom(3), "big"),
     "mixes its batch": _MixesItsBatch.apply,
+    "trusts the stride of one row": lambda x: x * 2 if x.stride(0) else x * 0,
+    "sine": torch.sin,
+    "cube": lambda x: x**3,
+    "double": lambda x: x * 2,
 }
 
 
