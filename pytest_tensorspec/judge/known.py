@@ -18,6 +18,7 @@ from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.names import PROGRAM, op_name
 from pytest_tensorspec.cases.render import plain_id, suffixed_id
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.checks import Check
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
 from pytest_tensorspec.config.targets import Target
@@ -26,13 +27,14 @@ from pytest_tensorspec.judge.verdicts import Outcome, Verdict
 VERSION = 1
 BESIDE_CASES = "known_differences.toml"
 _KEYS: dict[str, Types] = {
-    **dict.fromkeys(("op", "dtype", "device", "tensor", "case", "outcome"), (str, list)),
+    **dict.fromkeys(("op", "dtype", "device", "tensor", "case", "outcome", "check"), (str, list)),
     "versions": dict,
     "reason": str,
 }
 _CHOICES = {
     "dtype": list(DTYPES),
     "device": ["cpu", "cuda"],
+    "check": [each.value for each in Check],
     "outcome": [o.value for o in Outcome if o.fails],
 }
 
@@ -72,12 +74,14 @@ class Difference:
     cases: tuple[NamedCase, ...] = ()
     tensors: tuple[re.Pattern[str], ...] = ()
     versions: tuple[tuple[str, SpecifierSet], ...] = ()
+    checks: tuple[str, ...] = ()
+    """It counts only in a run that has one of them."""
 
     @property
     def conditions(self) -> str:
         """Equal for two entries that excuse the same failures of an op."""
         patterns, versions = [each.pattern for each in self.tensors], [(n, str(v)) for n, v in self.versions]
-        return repr((self.dtypes, self.devices, self.outcomes, self.cases, patterns, versions))
+        return repr((self.dtypes, self.devices, self.outcomes, self.cases, patterns, versions, self.checks))
 
     def applies(self, to: Circumstances, verdict: Verdict) -> bool:
         dtypes = {*to.input_dtypes} or {tensor.output.dtype.name for tensor in verdict.tensors}
@@ -142,8 +146,8 @@ def explain(verdict: Verdict, circumstances: Circumstances, differences: Sequenc
 class KnownDifferences:
     """The configured files, and the one that lies beside each case file. Each is read when first needed."""
 
-    def __init__(self, configured: Sequence[Path], catalog: Catalog) -> None:
-        self._configured, self._catalog = configured, catalog
+    def __init__(self, configured: Sequence[Path], catalog: Catalog, checks: Collection[Check] = ()) -> None:
+        self._configured, self._catalog, self._checks = configured, catalog, set(checks)
         self._by_case_file: dict[Path | None, list[Difference]] = {}
 
     def for_file(self, case_file: Path | None) -> list[Difference]:
@@ -153,7 +157,10 @@ class KnownDifferences:
                 path.resolve() for path in (*self._configured, *filter(Path.exists, beside))
             )
             self._by_case_file[case_file] = [
-                entry for path in paths for entry in load_differences(path, self._catalog)
+                entry
+                for path in paths
+                for entry in load_differences(path, self._catalog)
+                if not entry.checks or not self._checks.isdisjoint(entry.checks)
             ]
         return self._by_case_file[case_file]
 
@@ -197,7 +204,7 @@ def _difference(table: Any, where: str, catalog: Catalog) -> Difference:
         versions = tuple((name, _specifier(wanted)) for name, wanted in table.get("versions", {}).items())
     except (CaseError, re.error, InvalidSpecifier) as error:
         raise ConfigError(f"{where}: {error}") from None
-    conditions = lists["dtype"], lists["device"], lists["outcome"], cases, tensors, versions
+    conditions = lists["dtype"], lists["device"], lists["outcome"], cases, tensors, versions, lists["check"]
     return Difference(where, ops, " ".join(table["reason"].split()), *conditions)
 
 

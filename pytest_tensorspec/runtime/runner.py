@@ -35,7 +35,7 @@ class Runner:
         self.settings, self.pool = settings, pool or Pool(settings, progress)
         self._fresh_pool = Pool(settings, progress, parent=self.pool)
         self.catalog = catalog or Catalog(settings.catalog)
-        self.known = known.KnownDifferences(settings.known_differences, self.catalog)
+        self.known = known.KnownDifferences(settings.known_differences, self.catalog, settings.checks)
         self._start_attempts()
         self._failures: Counter[Hashable] = Counter()
         self._spoilers: dict[int, Result] = {}

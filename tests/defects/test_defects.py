@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from support import FRAMEWORKS, ROOT
-from support.defects import COMPILED, DEFECTS, generated, witness
+from support.defects import CHECKED, COMPILED, DEFECTS, check_of, generated, witness
 
 from framework_workers.datagen import cotangent
 from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.config.checks import parse_checks
+from pytest_tensorspec.report.recording import result_record
 
 _OPS = (
     "nn.log_softmax prod sqrt nn.relu logaddexp nn.silu pow nn.selu bmm nn.avg_pool2d remainder linalg.qr i0"
@@ -67,12 +69,28 @@ def test_eager_mode_gives_the_right_value(lab, defect):
     assert found.ravel().tolist() == defect["right"]
 
 
+@each_of(CHECKED)
+def test_its_check_fails_where_the_plain_call_runs(lab, defect):
+    case, framework = defect["case"], defect["framework"]
+    assert lab.judge(case, framework, None).passed
+    record = result_record(lab.result(case, framework, None, checks=parse_checks([check_of(defect)])), 0, ())
+    assert (record.outcome, record.culprit_side) == (defect["outcome"], "target")
+    assert record.outcome == "crash" or record.checks[defect["check"]] == "failed"
+
+
 def test_the_manual_and_the_case_files_list_them():
     for path, text in generated().items():
         assert path.read_text() == text, "run: python tests/support/defects.py"
 
 
 def test_their_known_differences_explain_them_all(run):
-    finished = run(f"--tscase={ROOT / 'cases' / 'defects'}")
-    assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS + COMPILED))
+    finished = run(f"--tscase={ROOT / 'cases' / 'defects'}", "--tscase-check=all")
+    assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS + CHECKED + COMPILED))
     assert "stale" not in finished.output
+
+
+def test_an_entry_for_a_check_counts_only_in_a_run_with_that_check(run):
+    cases = [each for each in CHECKED if each["framework"] == "torch"]
+    finished = run(f"--tscase={ROOT / 'cases' / 'defects' / 'torch_checked.txt'}", "--tscase-check=vmap")
+    assert finished.outcomes == ["known" if each["check"] == "vmap" else "passed" for each in cases]
+    assert not [each for each in cases if each["what"] in finished.output and each["check"] != "vmap"]

@@ -53,12 +53,6 @@ def with_status(record, status):
             ["second (forward over forward)"],
         ),
         (
-            "torch",
-            "torch.ops.aten._int_mm(Tensor.int8((1, 8)).state(strides=(0, 1)), Tensor.int8((8, 4)).values(1))",
-            "layout",
-            ["layout"],
-        ),
-        (
             "jax",
             f"jax.scipy.special.betaln({written(3)}, Tensor.float64((1,)).values(3.0))",
             "second",
@@ -110,6 +104,12 @@ def test_a_real_defect_is_flagged_without_a_reference(lab, target, text, checks,
         (planted("trips over strides", MATRIX), "layout", "index 9 is out of bounds"),
         (planted("writes between rows", "Tensor.float32((4,))"), "layout", "between or around"),
         (planted("garbage on strides", MATRIX), "layout", "layout.out"),
+        (
+            planted("trusts the stride of one row", "Tensor.float32((1, 8)).state(strides=(0, 1))"),
+            "layout",
+            "contiguous",
+        ),
+        (planted("trusts the stride of one row", "Tensor.float32((1, 8))"), "layout", "layout.out"),
         (planted("mixes its batch", MATRIX), "vmap", "under vmap over a first axis"),
         (planted("mixes its batch", "Tensor.float32((2,)).values([1.0, 2.0])"), "vmap", "vmap.out"),
         (f"torch.cumsum({planted('ignores strides', MATRIX)}, 0) + 1", "layout", "layout.out"),
@@ -170,6 +170,14 @@ def test_a_sound_op_passes_where_checking_is_hard(lab, text):
 def test_what_cannot_be_checked_is_counted_and_is_no_failure(lab, text, check, status):
     record = checked(lab, text, check)
     assert (record.outcome, set(record.checks.values())) == ("passed", {status})
+
+
+def test_the_integer_product_of_a_row_with_stride_0_is_flagged_where_the_cpu_has_the_defect(lab):
+    row = "Tensor.int8((1, 8)).values([8, 7, 6, 5, 4, 3, 2, 1]).state(strides=(0, 1))"
+    text = f"torch.ops.aten._int_mm({row}, Tensor.int8((8, 4)).values(2))"
+    if (lab.values(text, "torch")["out"] == 72).all():
+        pytest.skip("on this CPU torch does not take the path that is wrong")
+    assert with_status(checked(lab, text, "layout"), "failed") == ["layout"]
 
 
 def test_a_crash_in_a_check_is_a_crash(lab):

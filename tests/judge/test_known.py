@@ -54,6 +54,7 @@ def test_an_entry_explains_only_what_it_matches(lab, tmp_path, monkeypatch, cond
         ("[[difference]]\nop = 'add'\nversions = { paddle = 3.3 }\nreason = 'a'", "a version is a string"),
         ("[[difference]]\nop = 'add'\ntensor = '('\nreason = 'a'", "unterminated"),
         ("[[difference]]\ncase = 'open(\"x\").read()'\nreason = 'a'", "neither an id nor"),
+        ("[[difference]]\nop = 'add'\ncheck = 'slop'\nreason = 'a'", "did you mean 'slope'"),
         ("[[differences]]", "did you mean 'difference'"),
         ("version = 2", "upgrade"),
     ],

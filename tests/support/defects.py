@@ -16,6 +16,8 @@ def _read(folder):
 DEFECTS = _read(ROOT / "tests" / "defects")
 COMPILED = _read(ROOT / "tests" / "defects" / "compiled")
 """Those of a compiled mode, for which the framework's own eager mode is right."""
+CHECKED = _read(ROOT / "tests" / "defects" / "checked")
+"""Those that a check shows without a reference. `check` is its name in the log, with the mode."""
 _NAMES = {"paddle": "Paddle 3.3.1", "torch": "torch 2.13.0", "jax": "JAX 0.10.2"}
 _INTRODUCTION = """# Defects in the frameworks
 
@@ -26,12 +28,22 @@ None is mapped around or built into the package, so each fails until your own
 [known differences](verdict.md#known-differences) list it. To see one, run
 `tensorspec run --backend paddle --reference torch --case 'CASE'`. Right values are flat, in row-major order, and a
 gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
-`pytest --tscase=cases/defects` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
+`pytest --tscase=cases/defects --tscase-check=all` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
 from the TOML files in `tests/defects/`.
 
-One defect depends on the CPU, and so is no entry: Paddle's float32 `fused_layer_norm` and `fused_rms_norm` use AVX-512 without
-checking for it, and die of SIGILL where it is missing.
+Two defects depend on the CPU, and so are no entries:
+
+- Paddle's float32 `fused_layer_norm` and `fused_rms_norm` use AVX-512 without checking for it, and die of SIGILL where it is missing.
+- On a CPU where torch hands `aten._int_mm` to oneDNN, a row with the strides (0, 1) leaves the result unwritten. The check
+  `layout` shows it. It is reported as https://github.com/pytorch/pytorch/issues/195066.
 """
+_OF_CHECKS = """## Shown by the checks
+
+The plain call is right in all of these, and a [check](checks.md) fails. To see one, run
+`tensorspec run --backend torch --check all --case 'CASE'` with its framework.
+
+| Framework | Case | Check | What is wrong | What is right | Reported upstream |
+|---|---|---|---|---|---|"""
 _OF_COMPILERS = """## Compiled modes
 
 [Generated programs](generating.md) showed these. Eager mode is right in all of them. To see one,
@@ -74,21 +86,31 @@ def _page():
                 f"| `{_cell(each['case'])}` | {cause}{_cell(each['what'])} | {_cell(_right(each))} |"
             )
         lines.append("")
-    lines.append(_OF_COMPILERS)
-    for each in COMPILED:
-        cells = (_NAMES[each["framework"]], f"`{each['case']}`", each["what"], _right(each))
-        lines.append(f"| {' | '.join(map(_cell, cells))} | {each.get('reported', 'No report found')} |")
+    lines += [_OF_CHECKS, *map(_row, CHECKED), "", _OF_COMPILERS, *map(_row, COMPILED)]
     return "\n".join(lines) + "\n"
+
+
+def _row(defect):
+    cells = [_NAMES[defect["framework"]], f"`{defect['case']}`", defect.get("check"), defect["what"]]
+    cells += [_right(defect), defect.get("reported", "No report found")]
+    return f"| {' | '.join(map(_cell, filter(None, cells)))} |"
+
+
+def check_of(defect):
+    """Without the mode."""
+    return defect["check"].split()[0]
 
 
 def generated():
     """Each file's text, by its path."""
     folder, mark = ROOT / "cases" / "defects", "# Made by tests/support/defects.py.\n"
     files = {ROOT / "docs" / "defects.md": _page(), folder / "known_differences.toml": f"{mark}version = 1\n"}
-    for each in [*DEFECTS, *COMPILED]:
+    for each in [*DEFECTS, *CHECKED, *COMPILED]:
         wrong = each["framework"]
         if each in COMPILED:
             target, right, path = f"{wrong},mode=compiled", wrong, folder / f"{wrong}_compiled.txt"
+        elif each in CHECKED:
+            target, right, path = wrong, "none", folder / f"{wrong}_checked.txt"
         else:
             target, right, path = wrong, witness(each), folder / f"{wrong}_vs_{witness(each)}.txt"
         files.setdefault(path, f"{mark}#! target: {target}\n#! reference: {right}\n")
@@ -97,6 +119,8 @@ def generated():
             f"\n[[difference]]\ncase = {json.dumps(each['case'])}\noutcome = {json.dumps(each['outcome'])}\n"
             f'versions = {{ {wrong} = "*" }}\ndevice = "cpu"\nreason = {json.dumps(each["what"])}\n'
         )
+        if each in CHECKED:
+            files[folder / "known_differences.toml"] += f'check = "{check_of(each)}"\n'
     return files
 
 
