@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from framework_workers.dumping import dump
     from framework_workers.spec import (
         Device,
         DeviceType,
@@ -23,7 +24,9 @@ __all__ = [
     "TensorSpec",
     "TensorspecError",
     "Unsupported",
+    "dump",
 ]
+_ELSEWHERE = {"TensorComparator": "pytest_tensorspec.plugin.fixture", "dump": "framework_workers.dumping"}
 
 
 def __getattr__(name: str) -> Any:
@@ -32,5 +35,5 @@ def __getattr__(name: str) -> Any:
 
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "pytest_tensorspec.plugin.fixture" if name == "TensorComparator" else "framework_workers.spec"
+    module = _ELSEWHERE.get(name, "framework_workers.spec")
     return getattr(importlib.import_module(module), name)

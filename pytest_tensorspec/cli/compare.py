@@ -1,106 +1,173 @@
-"""`tensorspec compare`: saved tensors, paired by name."""
+"""`tensorspec compare`: two dumps of tensors, pair by pair."""
 
 from __future__ import annotations
 
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from framework_workers.spec import TensorspecError
-from framework_workers.spec.errors import unknown
-from pytest_tensorspec.cli.console import tell
-from pytest_tensorspec.config.thresholds import Rule, make_rule, predicate_for
-from pytest_tensorspec.report.recording import tensor_record
-from pytest_tensorspec.report.text import inert, tensor_lines
-from pytest_tensorspec.report.wording import wording_for
-from pytest_tensorspec.runtime.arrays import compare_arrays
-from pytest_tensorspec.runtime.saved import Loaded, Saved, Text, saved_tensors
+from pytest_tensorspec.cli import compare_options as options
+from pytest_tensorspec.cli.console import counted, tell
+from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.course import Course
+from pytest_tensorspec.report.dumps import DumpRecords, pair_lines
+from pytest_tensorspec.report.log import Log
+from pytest_tensorspec.report.page import Page
+from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.text import inert
+from pytest_tensorspec.runtime.saved import Contents, saved_tensors
+from pytest_tensorspec.runtime.saved.judging import Terms, judge_pair
+from pytest_tensorspec.runtime.saved.members import RAW_DTYPES
+from pytest_tensorspec.runtime.saved.pairing import (
+    Order,
+    Pair,
+    Selection,
+    label_sides,
+    order_for,
+    ordered_pairs,
+)
 
-_FLAG = "--diff-threshold"
-
-
-def _arguments(words: list[str]) -> tuple[list[Path], list[Rule]]:
-    """The one flag takes any number of words, which typer cannot express."""
-    words = [
-        part for word in words for part in (word.split("=", 1) if word.startswith(f"{_FLAG}=") else [word])
-    ]
-    if strangers := [word for word in words if word.startswith("--") and word != _FLAG]:
-        raise TensorspecError(unknown("option", strangers[0], [_FLAG]))
-    at = words.index(_FLAG) if _FLAG in words else len(words)
-    paths, given = words[:at], [word for word in words[at:] if word != _FLAG]
-    if (missing := 2 - len(paths)) > 0:
-        paths, given = paths + given[-missing:], given[:-missing]
-    if len(paths) != 2:
-        raise TensorspecError(f"compare takes two paths, BASELINE and TARGET, not {len(paths)}")
-    if _FLAG in words and (not given or (len(given) % 2 and len(given) > 1)):
-        raise TensorspecError(
-            f"{_FLAG} takes one float, or pairs of a pattern and a predicate, not {len(given)} words"
-        )
-    pairs = [(".*", given[0])] if len(given) == 1 else zip(given[::2], given[1::2], strict=True)
-    return list(map(Path, paths)), [make_rule(*pair) for pair in pairs]
-
-
-def _by_name(paths: list[Path], sides: list[list[Saved]]) -> list[dict[str, Saved]]:
-    if all(path.suffix.lower() == ".npy" and path.is_file() for path in paths):
-        return [{sides[0][0].name: side[0]} for side in sides]
-    for attribute in ("name", "long_name"):
-        named = [{getattr(each, attribute): each for each in side} for side in sides]
-        if list(map(len, named)) == list(map(len, sides)):
-            return named
-    twice = next(
-        each
-        for side, kept in zip(sides, named, strict=True)
-        for each in side
-        if kept[each.long_name] is not each
-    )
-    raise TensorspecError(f"two files beside {twice.path} give the name {twice.long_name!r}")
-
-
-def _judged(name: str, target: Loaded | None, baseline: Loaded | None, rules: list[Rule]) -> tuple[bool, str]:
-    """Whether the two agree, and what to say of them. None stands for a side that lacks the name."""
-    if isinstance(target, Text) or isinstance(baseline, Text):
-        if target is None or baseline is None:
-            return False, f"{name}: text, only the {'baseline' if target is None else 'target'} has it"
-        is_equal = isinstance(target, Text) and isinstance(baseline, Text) and target == baseline
-        return is_equal, f"{name}: text, {'equal' if is_equal else 'differs'}"
-    ours, theirs = ({} if side is None else {name: side} for side in (target, baseline))
-    (tensor,) = compare_arrays(ours, theirs, rules).tensors
-    record = tensor_record(tensor, wording_for("the target", "the baseline"))
-    return tensor.passed, "\n".join(tensor_lines(record, "target", "baseline"))
+Words = list[str] | None
+_USAGE = f"BASELINE TARGET [{options.THRESHOLD_FLAG} FLOAT | PATTERN PREDICATE...]"
 
 
 def compare(
-    words: Annotated[
-        list[str], typer.Argument(metavar=f"BASELINE TARGET [{_FLAG} FLOAT | PATTERN PREDICATE...]")
-    ],
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar=_USAGE)],
+    step: Annotated[Words, typer.Option(metavar="N,N-N", help="Only these steps.")] = None,
+    rank: Annotated[Words, typer.Option(metavar="N,N-N", help="Only these ranks.")] = None,
+    name: Annotated[Words, typer.Option(metavar="PATTERN", help="Only the tensors of such names.")] = None,
+    exclude: Annotated[Words, typer.Option(metavar="PATTERN", help="Not the tensors of such names.")] = None,
+    allow_missing: Annotated[Words, typer.Option(metavar="PATTERN", help="One side may lack these.")] = None,
+    ignore_field: Annotated[Words, typer.Option(metavar="KEY", help="Pair without this field.")] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(
+            metavar="coarser|DTYPE", help="Let dtypes differ, and judge at the coarser, or at DTYPE."
+        ),
+    ] = None,
+    raw_dtype: Annotated[
+        str | None, typer.Option(metavar="DTYPE", help="What the raw bytes in numpy's files stand for.")
+    ] = None,
+    stored_order: Annotated[bool, typer.Option("--stored-order", help="Keep each file's own order.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Print only the summary.")] = False,
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a line of JSON a tensor.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the page, with a plot.")] = None,
 ) -> None:
-    """Compare .npy, .npz or .safetensors files, or folders of them.
+    """Compare .npy, .npz, .safetensors or .pt files, or folders of them, and tell where they first differ.
 
     Exits 1 on any difference, and 2 if something that may be a tensor could not be compared.
 
     The built-in rule applies unless --diff-threshold is given: one float, for rel <= float, or any number
     of pairs of a pattern, matched against a tensor's whole name, and a predicate.
     """
-    paths, rules = _arguments(words)
-    contents = list(map(saved_tensors, paths))
-    baseline, target = _by_name(paths, [each.tensors for each in contents])
-    names = sorted(baseline.keys() | target.keys())
-    for name in filter(target.__contains__, baseline):
-        predicate_for(rules, name)
-    passed, failed, unread = 0, 0, [sentence for each in contents for sentence in each.unread]
-    for name in names:
-        try:
-            ours, theirs = (side[name].load() if name in side else None for side in (target, baseline))
-        except TensorspecError as error:
-            unread.append(f"{name}: {error}")
-            continue
-        agrees, text = _judged(name, ours, theirs, rules)
-        passed, failed = passed + agrees, failed + (not agrees)
-        print(inert(text))
+    known = [
+        option for parameter in context.command.params for option in parameter.opts if option[:2] == "--"
+    ]
+    paths, rules = options.paths_and_rules(words, known)
+    options.check_outputs(log, html)
+    terms = Terms(
+        rules, options.precision_named(precision), options.patterns("--allow-missing", allow_missing)
+    )
+    selection = Selection(
+        options.ranges("--step", step),
+        options.ranges("--rank", rank),
+        options.patterns("--name", name),
+        options.patterns("--exclude", exclude),
+    )
+    listed = partial(
+        saved_tensors,
+        is_wanted=selection.wants_fields,
+        raw_dtype=options.one_of("raw dtype", raw_dtype, RAW_DTYPES),
+    )
+    contents = [listed(path, watch=partial(counted, what=f"files of {path} listed")) for path in paths]
+    pairs, order = _paired(paths, contents, ignore_field or (), stored_order=stored_order)
+    pairs = selection.choose(pairs)
+    _check(pairs, terms)
     for note in (note for each in contents for note in each.notes):
         tell(note)
-    for sentence in unread:
-        tell(f"error: not compared: {sentence}")
-    print(f"{passed} passed, {failed} failed" + (f", {len(unread)} not compared" if unread else ""))
-    raise typer.Exit(2 if unread else 1 if failed else 0)
+    records = _records(pairs, terms, contents, DumpRecords(paths[0], paths[1], order))
+    outcomes = _report(records, brief=brief, log_path=log, page_path=html)
+    raise typer.Exit(_finish(outcomes))
+
+
+def _paired(
+    paths: list[Path], contents: list[Contents], ignored_fields: Sequence[str], *, stored_order: bool
+) -> tuple[list[Pair], Order]:
+    sides = [each.tensors for each in contents]
+    baseline, target = label_sides(sides, ignored_fields)
+    if all(map(Path.is_file, paths)) and all(len(side) == 1 and side[0].is_whole_file for side in sides):
+        target = dict(zip(baseline, target.values(), strict=True))  # They are a pair whatever their names.
+    elif baseline and target and baseline.keys().isdisjoint(target):
+        examples = (repr(str(next(iter(side)))) for side in (baseline, target))
+        tell("no name is on both sides: the baseline has such as {}, and the target {}".format(*examples))
+    order = Order.STORED if stored_order else order_for(baseline, target)
+    return ordered_pairs(baseline, target, order), order
+
+
+def _check(pairs: list[Pair], terms: Terms) -> None:
+    """What would end a long comparison half-way, or make it pointless, is refused before it starts."""
+    complete = [pair for pair in pairs if pair.baseline and pair.target]
+    for pair in complete:
+        terms.rules_for(pair)
+    if not complete and all(any(map(pair.matches, terms.may_be_missing)) for pair in pairs):
+        raise TensorspecError(
+            "nothing is left to compare: every tensor is left out, or allowed to be missing"
+        )
+
+
+def _records(
+    pairs: list[Pair], terms: Terms, contents: list[Contents], made: DumpRecords
+) -> Iterator[Record]:
+    of_two_dtypes = 0
+    for pair in counted(pairs, "tensors compared"):
+        start = time.perf_counter()
+        judged = judge_pair(pair, terms)
+        record = made.of_pair(pair, judged, time.perf_counter() - start)
+        of_two_dtypes += len(record.dtypes) > 1
+        yield record
+    if of_two_dtypes and not terms.precision:
+        tell(f"{of_two_dtypes} pair(s) differ in dtype, which fails them; --precision coarser allows it")
+    yield from (made.of_unread_file(sentence) for each in contents for sentence in each.unread)
+
+
+def _report(
+    records: Iterable[Record], *, brief: bool, log_path: Path | None, page_path: Path | None
+) -> Counter[Outcome]:
+    """Print and log each record as it comes, and then the summary."""
+    outcomes, course, page = Counter[Outcome](), Course(), Page()
+    with contextlib.closing(Log(log_path)) if log_path else contextlib.nullcontext() as log:
+        if log:
+            log.start(append=False)
+        for record in records:
+            outcomes[record.outcome] += 1
+            course.add(record)
+            if log:
+                log.write(record)
+            if page_path:
+                page.add(record)
+            if record.outcome is Outcome.INVALID:
+                tell(f"error: not compared: {record.case}: {record.reason}")
+            elif not brief:
+                print(inert("\n".join(pair_lines(record))), flush=True)
+    if summary := course.lines():
+        print("\n".join(summary if brief else ["", *summary]), flush=True)
+    if page_path:
+        page.write(page_path)
+        tell(f"wrote {page_path}")
+    return outcomes
+
+
+def _finish(outcomes: Counter[Outcome]) -> int:
+    """Print the totals, and return the exit status."""
+    passed, failed, unread = outcomes[Outcome.PASSED], outcomes[Outcome.MISMATCH], outcomes[Outcome.INVALID]
+    others = {"not compared": unread, "allowed to be missing": outcomes[Outcome.INCONCLUSIVE]}
+    print(f"{passed} passed, {failed} failed" + "".join(f", {n} {what}" for what, n in others.items() if n))
+    return 2 if unread else 1 if failed else 0

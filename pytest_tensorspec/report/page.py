@@ -13,6 +13,7 @@ from pytest_tensorspec.baselines.changes import SHORTEST, Change
 from pytest_tensorspec.cases.files import atomic_write
 from pytest_tensorspec.judge.verdicts import Outcome
 from pytest_tensorspec.report.changes import what_changed
+from pytest_tensorspec.report.course import Course
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import inert, particulars
@@ -34,10 +35,12 @@ class Page:
         self._versions: dict[str, str] = {}
         self._kinds: Counter[tuple[str, str, str]] = Counter()
         self._failures = 0
+        self._course = Course()
         self.standing = Standing()
 
     def add(self, record: Record) -> None:
         self.standing.add(record)
+        self._course.add(record)
         self._versions |= record.versions_by_label
         dtypes = record.dtypes or [tensor.dtype for tensor in record.tensors]
         reason = (
@@ -100,12 +103,14 @@ class Page:
             "shortfall": self.standing.shortfall,
             "checks": self.standing.checks.lines(),
             "warnings": self.standing.warnings,
+            "course": self._course.lines() if self._course.count else None,
         }
         assets = files("pytest_tensorspec.report") / "assets"
         page, style, script = ((assets / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
         before, _, after = (
             page.replace("/*STYLE*/", style).replace("/*SCRIPT*/", script).partition("/*DATA*/")
         )
+        before = before.replace("<!--PLOT-->", self._course.picture())
         with atomic_write(path) as file:
             file.write(f'{before}{{"about":{_embedded(about)},"rows":[\n'.encode())
             file.write(",\n".join(self._rows).encode())

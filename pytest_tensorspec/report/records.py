@@ -5,7 +5,7 @@ docs/running.md explains the fields. One that has a default is left out of the l
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,7 @@ from pytest_tensorspec.baselines.changes import REGRESSIONS, Change
 from pytest_tensorspec.cases.render import plain_id
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Status
+from pytest_tensorspec.runtime.saved.pairing import Order
 
 LOG_VERSION = 1
 Number = bool | int | float | str
@@ -64,6 +65,17 @@ class ExploredRecord(_Data, frozen=True):
     dismissed: dict[str, int]
     outcome: Outcome | None = None
     """Of the case as it is written, where a finding has taken its place."""
+
+
+class DumpRecord(_Data, frozen=True):
+    """Of a pair of saved tensors, which `tensorspec compare` logs in the place of a case."""
+
+    name: str
+    fields: dict[str, str]
+    order: Order
+    error: float | Literal["inf"] | None = None
+    roundoff: float | None = None
+    """For floats, the largest relative error of one rounding, at the precision at which they were judged."""
 
 
 class Basis(_Data, frozen=True):
@@ -155,6 +167,7 @@ class Record(_Data, frozen=True):
     """Of a finding: how many of the calls that were tried failed so."""
     script: str = ""
     no_script: str = ""
+    dump: DumpRecord | None = None
     test: str = ""
     """Of a result of `tensor_comparator.check`: the node id of the test that asked for it."""
     expected: bool = False

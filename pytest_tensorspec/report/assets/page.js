@@ -151,7 +151,8 @@ function changes(shown) {
 
 function failures(shown) {
   const kind = (row) => [row.op, row.target, row.outcome, row.cause, row.culprit].join("\n");
-  const groups = [...groupBy(shown.filter(fails), kind).values()].sort((a, b) => b.length - a.length);
+  const groups = [...groupBy(shown.filter(fails), kind).values()];
+  if (!about.course) groups.sort((a, b) => b.length - a.length); // Along a model, the earliest matters most.
   if (!groups.length) return [];
   return [make("h2", {}, `Failures by cause (${number(groups.length)})`), list(groups, (group, position) => {
     const [first] = group;
@@ -194,6 +195,7 @@ function matrix(shown) {
 }
 
 function timings(shown) {
+  if (about.course) return [];
   const name = (row) => make("td", { className: "wide", title: row.text }, make("code", {}, row.text));
   const timed = shown.filter((row) => row.times && Math.max(row.times[0], row.times[1]) >= about.shortest);
   if (!timed.length) {
@@ -247,6 +249,14 @@ document.getElementById("standing").append(
   ...about.checks.map((line) => make("p", {}, line)),
   ...about.warnings.map((warning) => make("p", { className: "notice known" }, `Warning: ${warning}`)),
 );
+if (about.course) {
+  const course = Object.assign(document.getElementById("course"), { hidden: false });
+  Object.assign(course.querySelector("pre"), { textContent: about.course.join("\n"), hidden: !about.course.length });
+  // A point's tip is its tensor's name, a colon and its error.
+  course.addEventListener("click", ({ target }) => {
+    if (target.matches(".point")) choose({ words: target.textContent.replace(/: [^:]*$/, "") });
+  });
+}
 let pending;
 for (const event of ["input", "reset"]) {
   form.addEventListener(event, () => {
