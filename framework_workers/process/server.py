@@ -41,10 +41,9 @@ _ROOM = 1 << 30
 class Responder:
     """Answers requests. A request is an action and its arguments, and `_ACTION` answers it."""
 
-    def __init__(self, backend: Any, arenas: list[int], driver: Driver | None = None) -> None:
+    def __init__(self, backend: Any, arenas: list[Arena], driver: Driver | None = None) -> None:
         """Without a `driver`, all results come to the host."""
-        self.backend = backend
-        self.arenas = [Arena(descriptor) for descriptor in arenas]
+        self.backend, self.arenas = backend, arenas
         self.callees: dict[str, Callee] = {}
         self.on_device = DeviceResults(backend, driver) if driver and hasattr(backend, "pointer") else None
 
@@ -196,7 +195,9 @@ class Server(Responder):
         driver = _driver(settings)
         if driver:
             settings = settings | {"device": Device.cuda(driver.ordinal)}
-        super().__init__(load_backend(settings)(settings | {"compiling": channel.send}), arenas, driver)
+        super().__init__(
+            load_backend(settings)(settings | {"compiling": channel.send}), list(map(Arena, arenas)), driver
+        )
 
     def serve(self) -> None:
         info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}

@@ -156,7 +156,12 @@ class _TensorFactory:
     def __getattr__(self, name: str) -> Callable[[Sequence[int]], TensorSpec]:
         if name not in DTYPES:
             raise AttributeError(unknown("dtype", name, DTYPES))
-        return lambda shape: TensorSpec.of(DTYPES[name], shape)
+
+        def make(shape: Sequence[int]) -> TensorSpec:
+            return TensorSpec.of(DTYPES[name], shape)
+
+        make.__name__ = name  # pytest then calls a test's parameter so.
+        return make
 
     def __dir__(self) -> list[str]:
         return list(DTYPES)

@@ -96,9 +96,12 @@ def gone_from(baseline: Baseline, root: Path, present: Collection[str] = ()) -> 
     by_file: dict[str, list[str]] = {}
     for key in baseline.entries.keys() - present:
         by_file.setdefault(baseline.files[key], []).append(key)
-    gone = []
+    gone, have_run = [], {baseline.files[key] for key in present if key in baseline.files}
     for name, keys in by_file.items():
         path = root / name if (root / name).exists() else shipped_suites().get(name)
+        if path and path.suffix == ".py":  # Only running its tests tells which kernels they check.
+            gone += keys if name in have_run else []
+            continue
         # Of a file that is there but cannot be read, nothing can be said.
         with contextlib.suppress(TensorspecError):
             held = ids_among(open_source(path), set(map(id_in, keys))) if path else set()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from types import ModuleType
@@ -63,6 +64,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-no-install": (None, "never build a venv", {}),
 }
 _PLUGIN = pytest.StashKey["Plugin"]()
+_RUNNING = pytest.StashKey[pytest.Item]()
 _CASE_NODE = re.compile(r"(.+?)::[\w.]+-[0-9a-f]{16}(-[0-9a-f]+)?(\[.*\])?")
 
 
@@ -90,7 +92,7 @@ def _plugin(config: pytest.Config) -> Plugin:
     if _PLUGIN not in config.stash:
         from pytest_tensorspec.plugin.assembly import Plugin
 
-        config.stash[_PLUGIN] = Plugin(config)
+        config.stash[_PLUGIN] = Plugin(config, _RUNNING)
     return config.stash[_PLUGIN]
 
 
@@ -128,12 +130,25 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     return collectors
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[_RUNNING] = item
+
+
+def pytest_make_parametrize_id(val: object) -> str | None:
+    if "framework_workers.spec" not in sys.modules:  # Then there is no spec.
+        return None
+    from pytest_tensorspec.kernels.ids import parameter_id
+
+    return parameter_id(val)
+
+
 def _fixtures(config: pytest.Config) -> ModuleType:
     """A plugin that knows `config`. A fixture that asked for it would be resolved again for every item."""
 
     @pytest.fixture(scope="session")
     def tensor_comparator() -> TensorComparator:
-        """Compares tensors of any framework by the built-in rule."""
+        """Checks a kernel against its reference, or compares tensors of any framework, by the built-in rule."""
         return _plugin(config).comparator
 
     plugin = ModuleType(f"{__name__}.fixtures")

@@ -15,6 +15,7 @@ from pytest_tensorspec.cases.sources import case_files
 from pytest_tensorspec.catalog.lint import catalog_warnings
 from pytest_tensorspec.plugin.baselines import Baselines
 from pytest_tensorspec.plugin.basis import Bases
+from pytest_tensorspec.plugin.checking import Checking
 from pytest_tensorspec.plugin.collectors import Collection
 from pytest_tensorspec.plugin.execution import Execution
 from pytest_tensorspec.plugin.fixture import TensorComparator
@@ -39,18 +40,22 @@ class Plugin:
     its records on pytest's report. `Baselines` classes each record, and may change the report's outcome.
     `Gathering` takes the records off the report and logs them, and at the end `Reporter` makes the exit code, the
     page and the summary of them. Under xdist, these two exist on the controller alone.
+    For `tensor_comparator.check`, `Checking` puts the record on the report of the user's own test.
     """
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, running: pytest.StashKey[pytest.Item]) -> None:
+        """`running` is where the configuration's stash has the test that is being run."""
         with _usage_errors():
             self.session = session = CaseSession(config)
-        self.comparator = TensorComparator(session.settings)
         self.baselines = Baselines(session)
+        checking = Checking(session, self.baselines, running)
+        self.comparator = TensorComparator(session.settings, checking)
         plan, bases = Plan(session), Bases(session)
         self.execution = Execution(session, bases, self.baselines)
         self.collection = Collection(session, plan, self.execution.run)
         config.pluginmanager.register(self.execution)
         config.pluginmanager.register(self.baselines)
+        config.pluginmanager.register(checking)
         if not session.is_xdist_worker:
             gathering = Gathering(session, plan, bases, self.baselines, self.execution)
             config.pluginmanager.register(gathering)

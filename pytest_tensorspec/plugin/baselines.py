@@ -25,6 +25,7 @@ from pytest_tensorspec.report.text import headline
 from pytest_tensorspec.report.wording import Wording
 from pytest_tensorspec.runtime.environments import StartupError
 from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
 
 _SHIPPED = "tscase_baseline"
 
@@ -112,7 +113,7 @@ class Baselines:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[_SHIPPED] = self._text
 
-    def assessed(self, record: Record, job: Job) -> Record:
+    def assessed(self, record: Record, job: Job, runner: Runner) -> Record:
         """The record with its class. A pass that the baseline or the options want timed is run again first."""
         tracked = self._tracked(record)
         then = tracked.timing if tracked and tracked.outcome is Outcome.PASSED else None
@@ -120,7 +121,7 @@ class Baselines:
             return self.classified(record)
         recheck = Recheck(then, self.session.settings.regression_threshold_pct, self.updating)
         try:
-            recheck.run(self.session.runner, job)
+            recheck.run(runner, job)
         except StartupError as error:  # The next item meets it again, and stops the run.
             return self.classified(record.replace(flaky=str(error)))
         if (again := recheck.failed_again) and again.verdict.outcome is Outcome.CRASH:
@@ -138,7 +139,9 @@ class Baselines:
         records = getattr(report, RECORDS, None)
         if not (self.gating and records) or report.when != "call" or hasattr(report, STARTUP_ERROR):
             return report
-        single, regressed = isinstance(item, Item) and item.job, list(filter(self.fails, records))
+        if not isinstance(item, Item):  # A test of the user's own may have failed for any reason.
+            return report
+        single, regressed = item.job, list(filter(self.fails, records))
         if regressed:
             if hasattr(report, "wasxfail"):
                 del report.wasxfail

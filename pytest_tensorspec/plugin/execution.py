@@ -94,7 +94,9 @@ class Execution:
                 [] if self._baselines.times_any else jobs[position : position + AHEAD] or self._upcoming
             )
             try:
-                records.append(self._baselines.assessed(self._record(job, upcoming), job))
+                records.append(
+                    self._baselines.assessed(self._record(job, upcoming), job, self.session.runner)
+                )
             except StartupError as error:
                 self._startup_error = inert(str(error))
             except (Exception, pytest.fail.Exception):  # As from another plugin's alarm, or a fault of ours.

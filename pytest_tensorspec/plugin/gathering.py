@@ -90,7 +90,7 @@ class Gathering:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.outcome == "passed" and report.when != "call":
+        if report.outcome == "passed" and report.when != "call" and not hasattr(report, RECORDS):
             return
         records, convictions = (_taken(report, name) for name in (RECORDS, CONVICTIONS))
         if report.outcome == "rerun":  # pytest-rerunfailures is about to try again.
@@ -121,7 +121,7 @@ class Gathering:
 
     def _add_of_item(self, report: pytest.TestReport, records: Iterable[Record]) -> None:
         for record in filter(self._add, records):
-            if self._baselines.fails(record) and self.config.option.tscase_group:
+            if self._baselines.fails(record) and self.config.option.tscase_group and not record.test:
                 self.kinds[report.nodeid] = None
                 self._report_apart(record)
             elif self._baselines.fails(record):
@@ -143,6 +143,8 @@ class Gathering:
 
     def node_id_of(self, record: Record) -> str:
         """That which the case has as an item of its own."""
+        if record.test:
+            return record.test
         file = self.session.node_id_of(Path(record.file or "").absolute())
         return f"{file}::{record.name}" if record.line else f"{file}::{record.op}::{record.name}"
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import pytest
 
-from pytest_tensorspec.plugin.fixture import TensorComparator
 from pytest_tensorspec.plugin.planning import OneCase, Unit
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.runtime.jobs import Job
@@ -23,7 +22,7 @@ STARTUP_ERROR = "tscase_startup_error"
 RunJobs = Callable[[list[Job]], list[Record]]
 
 
-def declare_fixtures(tensor_comparator: TensorComparator) -> None:
+def declare_fixtures(tensor_comparator: object) -> None:
     """Stands as the test function of every item, so that the repo's autouse fixtures apply."""
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -152,6 +153,14 @@ def misbehaving(how, size=3, path=None):
 def tensorspec(*words, **options):
     command = [sys.executable, "-m", "pytest_tensorspec.cli", *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def pytest_in(python, *words, **options):
+    """Runs pytest in a framework's interpreter, which finds our packages after its own."""
+    start = f"import site, sys; site.addsitedir({sysconfig.get_path('purelib')!r}); import pytest; sys.exit(pytest.main())"
+    command = [python, "-c", start, "-p", "no:cacheprovider", *map(str, words)]
+    environment = with_path(ROOT) | {"OMP_NUM_THREADS": "1"}
+    return subprocess.run(command, capture_output=True, text=True, env=environment, **options)
 
 
 def descendants(pid):

@@ -40,16 +40,20 @@ class TorchBackend(DeviceBackend):
         self._compiler = Compiler(settings, self._ran_eagerly) if self.compiled else None
         self.on_gpu, self.dlpack_device = device.kind == "cuda", device.__dlpack_device__()
         self.device = torch.device(str(device))
-        if self.on_gpu:
-            if device.device_id >= torch.cuda.device_count():
-                raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
-            torch.cuda.set_device(self.device)
-            if not settings.get("in_process"):
-                torch.set_default_device(self.device)
-        self._precision = use_full_precision()
-        torch.set_num_threads(settings["threads"])
+        if self.on_gpu and device.device_id >= torch.cuda.device_count():
+            raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
+        self._precision: dict[str, bool | str] = {}
+        self._configure(settings["threads"])
         self._dtypes = {name: getattr(torch, name) for name in DTYPES if hasattr(torch, name)}
         self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
+
+    def _configure(self, threads: int) -> None:
+        """All that is set for the whole process."""
+        if self.on_gpu:
+            torch.cuda.set_device(self.device)
+            torch.set_default_device(self.device)
+        self._precision = use_full_precision()
+        torch.set_num_threads(threads)
 
     @staticmethod
     def preload() -> None:

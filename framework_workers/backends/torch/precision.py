@@ -16,6 +16,9 @@ def use_full_precision() -> dict[str, bool | str]:
     no_tf32 = [
         _set(owner, "allow_tf32", False) or _set(owner, "fp32_precision", "ieee") for owner in (matmul, cudnn)
     ]
+    for kind in ("conv", "rnn"):  # Where it has been set, a kind's own switch wins over cuDNN's.
+        if getattr(owner := getattr(cudnn, kind, None), "fp32_precision", None) == "tf32":
+            no_tf32.append(_set(owner, "fp32_precision", "ieee"))
     no_half_sums = [
         _set(matmul, f"allow_{half}_reduced_precision_reduction", False) for half in ("fp16", "bf16")
     ]
