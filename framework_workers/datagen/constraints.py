@@ -298,6 +298,38 @@ class OnlyColumn(Constraint):
         return values
 
 
+class _Mask(Constraint):
+    """Overrides the stats before it, in the elements that it masks."""
+
+    @property
+    def mask_value(self) -> float:
+        return -np.inf if self.stats.mask_value is None else self.stats.mask_value
+
+
+class MaskRatio(_Mask):
+    """Each row of floats keeps an element, since a softmax over nothing has no promised result."""
+
+    stat = "mask_ratio"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        masked = choose(values.size, self.stats.mask_ratio, self.rng).reshape(values.shape)
+        if self.dtype.inexact and values.shape[-1] > 1:
+            # A causal row may have nothing left but its first element.
+            masked[..., 0] &= not self.stats.causal and ~masked.all(axis=-1)
+        values[masked] = self.mask_value
+        return values
+
+
+class Causal(_Mask):
+    stat = "causal"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.dtype.kind == "bool":
+            _diagonal(values)[...] = not self.mask_value
+        values[..., ~np.tri(values.shape[-1], dtype=np.bool_)] = self.mask_value
+        return values
+
+
 class FlipChance(Constraint):
     """Turns each element, by chance, from true to false or back: 0 becomes 1, and any other value becomes 0.
 
@@ -332,5 +364,7 @@ IN_ORDER: tuple[type[Constraint], ...] = (
     UpperTriangular,
     RandomRank,
     OnlyColumn,
+    MaskRatio,
+    Causal,
     FlipChance,
 )

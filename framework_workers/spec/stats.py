@@ -82,7 +82,7 @@ class Stats:
                 continue
             if len(shape) < 2:
                 raise SpecError(f"stat {name} needs matrices, but the shape is {shape}")
-            if shape[-1] != shape[-2] and name in ("symmetric", "positive_definite", "hermitian"):
+            if shape[-1] != shape[-2] and name in ("symmetric", "positive_definite", "hermitian", "causal"):
                 raise SpecError(f"stat {name} needs square matrices, but the shape is {shape}")
 
     def _check_triangles(self, shape: Shape, *ranges: tuple[float, float]) -> None:
@@ -92,6 +92,17 @@ class Stats:
             self._refuse_together(name, "unique", "sorted", "normalized", "has_nan", "has_inf")
             if getattr(self, name) and not all(low <= 0 <= high for low, high in ranges):
                 raise SpecError(f"stats contradict each other: {name}, with 0 outside the bounds")
+
+    def _check_mask(self, dtype: DType, shape: Shape) -> None:
+        given = self.given()
+        _check_ratio("mask_ratio", given.get("mask_ratio"))
+        if "causal" in given:
+            self._need_matrices(shape, "causal")
+        masks, value = "causal" in given or "mask_ratio" in given, given.get("mask_value")
+        if value is not None and not (masks and dtype.lowest <= value <= dtype.highest):
+            raise SpecError(f"mask_value must lie within {dtype.name}, and needs mask_ratio or causal")
+        if masks and value is None and (dtype.kind == "int" or dtype.name == "float8_e4m3fn"):
+            raise SpecError(f"{dtype.name} has no infinity, so its mask needs a mask_value")
 
     def _check_random_rank(self, shape: Shape) -> None:
         self._need_matrices(shape, "random_rank")
@@ -156,6 +167,9 @@ class FloatStats(Stats):
     fixed: bool = False
     flip_chance: float | None = None
     whole: bool = False
+    causal: bool = False
+    mask_ratio: float | None = None
+    mask_value: float | None = None
 
     @property
     def is_normal(self) -> bool:
@@ -198,6 +212,7 @@ class FloatStats(Stats):
         self._check_unique(dtype, math.prod(shape), low, high)
         self._check_specials(dtype, shape)
         self._check_whole()
+        self._check_mask(dtype, shape)
 
     def _check_whole(self) -> None:
         self._refuse_together("whole", "mean", "std", "positive", "unique", "normalized")
@@ -260,6 +275,8 @@ class IntStats(Stats):
     only_column: int | None = None
     fixed: bool = False
     flip_chance: float | None = None
+    mask_ratio: float | None = None
+    mask_value: int | None = None
 
     def limits(self, dtype: DType, size: int) -> tuple[int, int]:
         """The first value and the one past the last."""
@@ -289,6 +306,7 @@ class IntStats(Stats):
             raise SpecError(f"unique needs {size} values, but there are {available} from {low} to {high}")
         _check_ratio("flip_chance", self.flip_chance)
         self._check_only_column(shape, low, high)
+        self._check_mask(dtype, shape)
 
     def _check_only_column(self, shape: Shape, low: int, high: int) -> None:
         if self.only_column is None:
@@ -307,8 +325,11 @@ class BoolStats(Stats):
     all_false: bool = False
     fixed: bool = False
     flip_chance: float | None = None
+    causal: bool = False
+    mask_value: bool = False
 
     def check(self, dtype: DType, shape: Shape) -> None:
+        self._check_mask(dtype, shape)
         _check_ratio("flip_chance", self.flip_chance)
         _check_ratio("true_ratio", self.true_ratio)
         if self.all_true and self.all_false:

@@ -8,7 +8,17 @@ import sys
 import typer
 
 from framework_workers.spec import TensorspecError
-from pytest_tensorspec.cli import compare, files, generate, paddleapitest, report, running, shrinking, targets
+from pytest_tensorspec.cli import (
+    compare,
+    files,
+    generate,
+    paddleapitest,
+    record,
+    report,
+    running,
+    shrinking,
+    targets,
+)
 from pytest_tensorspec.report.text import inert
 
 app = typer.Typer(
@@ -32,6 +42,7 @@ for command in (
     report.report,
 ):
     app.command()(command)
+app.command(context_settings={"allow_interspersed_args": False})(record.record)
 _OWN_PARSING = {"ignore_unknown_options": True, "allow_extra_args": True}
 app.command(context_settings=_OWN_PARSING)(compare.compare)
 app.command(context_settings=_OWN_PARSING, add_help_option=False)(paddleapitest.paddleapitest)

@@ -30,7 +30,16 @@ LITERAL = 4096
 """The most elements that a call's tensors are written out with. That many always fit on a line."""
 _STRUCTURE = frozenset(
     {"positive_definite", "symmetric", "hermitian", "diagonally_dominant", "lower_triangular"}
-    | {"upper_triangular", "normalized", "unique", "sorted", "random_rank", "only_column"}
+    | {
+        "upper_triangular",
+        "normalized",
+        "unique",
+        "sorted",
+        "random_rank",
+        "only_column",
+        "causal",
+        "mask_ratio",
+    }
 )
 """Stats that tie a tensor's elements to each other."""
 _POSITIONS = frozenset({"index", "static", "sizes"})

@@ -64,8 +64,25 @@ def test_every_accepted_spec_gets_data_that_satisfies_it(spec):
         stored = generate(spec, "key")
         assert (stored.shape, stored.dtype) == (spec.shape, storage_of(spec.dtype))
         assert stored.tobytes() == generate(spec, "key").tobytes()
-        if spec.size and spec.elements is None and not spec.constraints.flip_chance:  # Flips override stats.
+        overrides = {"flip_chance", "causal", "mask_ratio"}.intersection(spec.constraints.given())
+        if spec.size and spec.elements is None and not overrides:
             check_stats(spec, decode(stored, spec.dtype))
+
+
+def test_masks():
+    above = ~np.tri(5, dtype=bool)
+    assert (values_of(Tensor.bool((2, 5, 5)).stats(all_true=True, causal=True)) == ~above).all()
+    assert (values_of(Tensor.bool((5, 5)).stats(all_false=True, causal=True, mask_value=True)) == above).all()
+    additive = values_of(Tensor.bfloat16((5, 5)).stats(min=0, max=0, causal=True))
+    assert (additive == np.where(above, -np.inf, 0)).all()
+    for causal in (False, True):
+        scores = values_of(Tensor.float32((9, 5, 5)).stats(mask_ratio=1.0, mask_value=-1e9, causal=causal))
+        assert ((scores != -1e9).sum(-1) == 1).all()
+    labels = values_of(Tensor.int64((1000,)).stats(low=0, high=3, mask_ratio=0.25, mask_value=-100))
+    assert (set(labels.tolist()), (labels == -100).sum()) == ({-100, 0, 1, 2}, 250)
+    for dtype, stats in (("int8", {"mask_ratio": 0.5}), ("float16", {"causal": True, "mask_value": -1e9})):
+        with pytest.raises(SpecError, match="mask_value"):
+            getattr(Tensor, dtype)((2, 2)).stats(**stats)
 
 
 def test_mean_and_std():

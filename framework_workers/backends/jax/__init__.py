@@ -58,7 +58,7 @@ class JaxBackend(DeviceBackend):
         compiled = settings["mode"] == "compiled"
         self.staged, self.must_stage = compiled or settings["staged"], compiled
         compiles_quickly = self.staged and not compiled and device.kind == "cpu"
-        self.options = _accepted(_QUICK_COMPILE) if compiles_quickly else {}
+        self.options = quick_compiler_options() if compiles_quickly else {}
         self._calls, self._seed = 0, np.uint32(0)
         self._program: Program | None = None
         self._tell = settings["compiling"] if compiled else None
@@ -175,10 +175,11 @@ class JaxBackend(DeviceBackend):
         return "unsupported" if missing else super().classify(error)
 
 
-def _accepted(options: dict[str, Any]) -> dict[str, Any]:
-    """Those of the compiler's options that this build knows."""
+@functools.cache
+def quick_compiler_options() -> dict[str, Any]:
+    """Those that this build knows."""
     accepted = {}
-    for name, value in options.items():
+    for name, value in _QUICK_COMPILE.items():
         with contextlib.suppress(Exception):
             jax.jit(lambda x: x, compiler_options={name: value}).lower(np.float32(0)).compile()
             accepted[name] = value
