@@ -330,6 +330,20 @@ class Causal(_Mask):
         return values
 
 
+class RowStep(Constraint):
+    stat = "row_step"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return values + (np.arange(values.shape[-2])[:, None] * self.stats.row_step).astype(values.dtype)
+
+
+class ColumnStep(Constraint):
+    stat = "column_step"
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return values + (np.arange(values.shape[-1]) * self.stats.column_step).astype(values.dtype)
+
+
 class FlipChance(Constraint):
     """Turns each element, by chance, from true to false or back: 0 becomes 1, and any other value becomes 0.
 
@@ -366,5 +380,7 @@ IN_ORDER: tuple[type[Constraint], ...] = (
     OnlyColumn,
     MaskRatio,
     Causal,
+    RowStep,
+    ColumnStep,
     FlipChance,
 )

@@ -14,6 +14,7 @@ from framework_workers.execute.checks.readings import Reading
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.weighing import Budget
 from framework_workers.spec import DTYPES, Device, DeviceType, DType, TensorSpec
+from framework_workers.spec.constants import TorchConstant
 from framework_workers.spec.labels import Label
 from framework_workers.spec.operation import Cancellation, Mapping, Operation, Traits
 from framework_workers.spec.program import Apply, Name, Program, Slot, Step
@@ -42,7 +43,7 @@ _RECORDS = {
     )
     if isinstance(cls, type) and is_dataclass(cls) and cls is not DType
 }
-_LABELS = {cls.__name__: cls for cls in Label.__subclasses__()}
+_LABELS = {cls.__name__: cls for cls in (TorchConstant, *Label.__subclasses__())}
 _FIELDS = {cls: [each.name for each in fields(cls)] for cls in _RECORDS.values()}
 _PLAIN = frozenset({int, float, str, bool, type(None)})
 

@@ -277,6 +277,8 @@ class IntStats(Stats):
     flip_chance: float | None = None
     mask_ratio: float | None = None
     mask_value: int | None = None
+    row_step: int | None = None
+    column_step: int | None = None
 
     def limits(self, dtype: DType, size: int) -> tuple[int, int]:
         """The first value and the one past the last."""
@@ -307,6 +309,20 @@ class IntStats(Stats):
         _check_ratio("flip_chance", self.flip_chance)
         self._check_only_column(shape, low, high)
         self._check_mask(dtype, shape)
+        self._check_steps(dtype, shape, high)
+
+    def _check_steps(self, dtype: DType, shape: Shape, high: int) -> None:
+        for name, axis in (("row_step", -2), ("column_step", -1)):
+            if (step := getattr(self, name)) is None:
+                continue
+            self._refuse_together(
+                name, "nonzero", "unique", "sorted", "only_column", "flip_chance", "mask_ratio"
+            )
+            if len(shape) < -axis or step < 0:
+                raise SpecError(f"{name} takes a number from 0, and a shape with that axis")
+            high += step * max(shape[axis] - 1, 0)
+            if max(high - 1, step) > dtype.highest:
+                raise SpecError(f"{name}={step} leads beyond {dtype.name}")
 
     def _check_only_column(self, shape: Shape, low: int, high: int) -> None:
         if self.only_column is None:

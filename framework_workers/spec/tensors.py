@@ -47,6 +47,19 @@ class TensorSpec:
                 raise SpecError(f"a dimension is a whole number from 0 to 2**63 - 1, not {length!r}")
         return cls(dtype, tuple(shape), NO_STATS[dtype.kind])
 
+    @classmethod
+    def written(cls, dtype: DType, /, *lengths: Any, **options: Any) -> TensorSpec:
+        """From the arguments of `Tensor.DTYPE`: a shape, or as torch takes them, its lengths and `requires_grad`."""
+        state = {name: options.pop(name) for name in ("requires_grad", "need_grad") if name in options}
+        if lengths and not options and all(type(each) is int for each in lengths):
+            shape = lengths
+        elif len(lengths) + len(options) == 1 and set(options) <= {"shape"}:
+            shape = lengths[0] if lengths else options["shape"]
+        else:
+            raise SpecError(f"Tensor.{dtype.name} takes one shape, as in Tensor.{dtype.name}((2, 3))")
+        spec = cls.of(dtype, shape)
+        return spec.with_state(**state) if state else spec
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -76,6 +89,8 @@ class TensorSpec:
         return TensorSpec(self.dtype, self.shape, constraints, self.elements, *state)
 
     def with_state(self, /, **state: Any) -> TensorSpec:
+        if "requires_grad" in state and "need_grad" not in state:  # torch's word for it.
+            state["need_grad"] = state.pop("requires_grad")
         for name, value in state.items():
             if name not in _STATES:
                 raise SpecError(unknown("state", name, _STATES))
@@ -153,12 +168,12 @@ def _element(dtype: DType, value: Any) -> Element:
 class _TensorFactory:
     """`Tensor.float32((2, 3))`, and the same for every dtype."""
 
-    def __getattr__(self, name: str) -> Callable[[Sequence[int]], TensorSpec]:
+    def __getattr__(self, name: str) -> Callable[..., TensorSpec]:
         if name not in DTYPES:
             raise AttributeError(unknown("dtype", name, DTYPES))
 
-        def make(shape: Sequence[int]) -> TensorSpec:
-            return TensorSpec.of(DTYPES[name], shape)
+        def make(*lengths: Any, **options: Any) -> TensorSpec:
+            return TensorSpec.written(DTYPES[name], *lengths, **options)
 
         make.__name__ = name  # pytest then calls a test's parameter so.
         return make

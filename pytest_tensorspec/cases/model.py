@@ -33,7 +33,7 @@ class Case:
     args: tuple[Any, ...] = ()
     kwargs: tuple[tuple[str, Any], ...] = ()
     traced: bool = False
-    """Read from a PaddleAPITest line, and still without its input domains."""
+    """Read from a PaddleAPITest line or an operator log, and still without its input domains."""
     imported: bool = False
     """All its stats, values and state came from the catalog, so its id leaves them out."""
     program: Program | None = None

@@ -25,6 +25,7 @@ MAX_NAMED_ITEMS = 1 << 16
 _MOST_OPEN = 3 * MAX_HEIGHT
 _NOT_CALLS = frozenset(
     {"Tensor", "slice", "complex", "tuple", "Dtype", "VarType", "type", "Device.cpu", "Device.cuda"}
+    | {"torch.Size", "torch.device"}
 )
 _OF_AN_UNNAMED_TENSOR = re.compile(r"arg\d+")
 
@@ -157,6 +158,8 @@ class ProgramParser(ValueParser):
 
     def _primary(self) -> Any:
         start, token = self.at, self.peek()
+        if token == "float" and self.spells_a_number():
+            return self.atom()
         if is_name(token) and not token.startswith("_") and self._is_call():
             op = op_name(self.dotted_name())
             args, kwargs = self.arguments()

@@ -17,6 +17,7 @@ from pytest_tensorspec.cases.entries import Entry, read_entry
 from pytest_tensorspec.cases.header import Header, read_directive
 from pytest_tensorspec.cases.model import CaseFileError
 from pytest_tensorspec.cases.names import op_of
+from pytest_tensorspec.cases.operator_logs import as_calls
 from pytest_tensorspec.cases.parser import MAX_LINE, TOO_LONG
 
 MAX_SKIPPED = 64 << 20
@@ -80,7 +81,7 @@ class TextFile:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that should hold a case, with its number."""
         past_header = False
-        for number, line in self._all_lines():
+        for number, line in as_calls(self._all_lines()):
             if _holds_case(line):
                 past_header = True
                 yield number, line

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from framework_workers.spec import DTYPES, Device, DType, SpecError, TensorSpec
+from framework_workers.spec.constants import TorchConstant
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.cases.tokens import Tokens, is_name, is_number
 
@@ -26,6 +27,20 @@ _CONSTANTS = {
     **DTYPES,
 }
 _PYTHON_TYPES = {"bool_": "bool", "int": "int64", "float": "float64", "complex": "complex128"}
+_TORCH_DTYPES = {
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+    "bool_": "bool",
+}
+_TORCH_CONSTANTS = frozenset(each.value for each in TorchConstant)
+_MODULES_WITH_NUMBERS = ("math", "torch", "jnp")
+_NAMED_NUMBERS = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 
@@ -49,9 +64,10 @@ class ValueParser(Tokens):
     def atom(self) -> Any:
         """A value that a sign after it does not make a complex number."""
         token = self.peek()
-        return (
-            self._signed() if token in ("inf", "nan", "math") or is_number(token) else ValueParser.value(self)
+        is_a_number = (
+            token in ("inf", "nan", "math") or is_number(token) or (token and self.spells_a_number())
         )
+        return self._signed() if is_a_number else ValueParser.value(self)
 
     def value(self) -> Any:
         token = self.items[self.at]
@@ -59,6 +75,8 @@ class ValueParser(Tokens):
         if token in _CONSTANTS and (token not in ("inf", "nan") or self.items[self.at + 1] not in ("+", "-")):
             self.at += 1
             return _CONSTANTS[token]
+        if token in ("torch", "jnp", "float") and self.spells_a_number():
+            return self._number()
         if form := _FORMS.get(token):
             if self.depth >= MAX_NESTING:
                 raise self.error(f"arguments are nested more than {MAX_NESTING} deep")
@@ -78,6 +96,13 @@ class ValueParser(Tokens):
         if is_name(token):
             raise self.error(unknown("name", token, [*_CONSTANTS, *filter(is_name, _FORMS)]))
         raise self.unexpected("a value")
+
+    def spells_a_number(self) -> bool:
+        """Whether what follows is like `torch.inf` or `float("-inf")`."""
+        first, second, third = self.items[self.at : self.at + 3]
+        if first == "float":
+            return second == "(" and third[1:-1].lstrip("+-") in ("inf", "nan")
+        return first in _MODULES_WITH_NUMBERS and second == "." and third in _NAMED_NUMBERS
 
     def dotted_name(self) -> str:
         start, parts = self.at, [self.name("an op's name")]
@@ -128,6 +153,13 @@ class ValueParser(Tokens):
         negative = self.accept("-")
         if not negative:
             self.accept("+")
+        token = self.items[self.at]
+        if token in (*_MODULES_WITH_NUMBERS, "float") and self.spells_a_number():
+            self.at += 2
+            value = float(self._string()) if token == "float" else _NAMED_NUMBERS[self.name("a number")]
+            if token == "float":
+                self.expect(")")
+            return math.nan if math.isnan(value) else -value if negative else value
         if self.accept("math"):
             self.expect(".")
         token = self.items[self.at]
@@ -208,6 +240,19 @@ class ValueParser(Tokens):
         name = self.name("a dtype")
         return self._dtype("bool" if name == "bool_" else name, self.at - 1)
 
+    def _of_torch(self) -> Any:
+        """A dtype under any of torch's names, a memory format, `torch.Size([2, 3])` or `torch.device("cpu")`."""
+        self.expect(".")
+        name = self.name("a dtype")
+        if name == "Size":
+            (lengths,) = self._call_items("torch.Size", 1, 1)
+            return TensorSpec.of(DTYPES["bool"], lengths).shape
+        if name == "device":
+            return Device.parse(str(*self._call_items("torch.device", 1, 1)))
+        if f"torch.{name}" in _TORCH_CONSTANTS:
+            return TorchConstant(f"torch.{name}")
+        return self._dtype(_TORCH_DTYPES.get(name, name), self.at - 1)
+
     def _wrapped_dtype(self) -> DType:
         """`Dtype(int64)`, `VarType(float32)`, `type(numpy.float32)` or `type(bool)`."""
         self.expect("(")
@@ -234,9 +279,7 @@ class ValueParser(Tokens):
         self.saw_spec = True
         dtype = self._qualified_dtype()
         args, kwargs = self.arguments()
-        if len(args) + len(kwargs) != 1 or (kwargs and "shape" not in kwargs):
-            raise SpecError(f"Tensor.{dtype.name} takes one shape, as in Tensor.{dtype.name}((2, 3))")
-        spec = TensorSpec.of(dtype, args[0] if args else kwargs["shape"])
+        spec = TensorSpec.written(dtype, *args, **kwargs)
         while self.accept("."):
             spec = self._tensor_method(spec)
         return spec
@@ -266,7 +309,8 @@ _FORMS: dict[str, Callable[[ValueParser], Any]] = {
     "Device": ValueParser._device,
     "slice": ValueParser._slice,
     "complex": ValueParser._complex,
-    **dict.fromkeys(("paddle", "torch", "jax", "jnp"), ValueParser._qualified_dtype),
+    **dict.fromkeys(("paddle", "jax", "jnp"), ValueParser._qualified_dtype),
+    "torch": ValueParser._of_torch,
     "list": ValueParser._named_list,
     "tuple": ValueParser._named_tuple,
     "Dtype": ValueParser._wrapped_dtype,

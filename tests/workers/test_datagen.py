@@ -29,9 +29,10 @@ def check_stats(spec, x):
         if low != high and spec.dtype.inexact:
             assert ((part.real >= low) & (part.real <= high)).all()
     if spec.dtype.kind == "int":
-        assert all(
-            stats.get("low", -np.inf) <= each < stats.get("high", np.inf) for each in x.ravel().tolist()
-        )
+        steps = stats.get("row_step", 0), stats.get("column_step", 0)
+        for position, each in np.ndenumerate(np.atleast_2d(x)):
+            drawn = int(each) - steps[0] * position[-2] - steps[1] * position[-1]
+            assert stats.get("low", -np.inf) <= drawn < stats.get("high", np.inf)
     rows = np.atleast_1d(x)
     checks = {
         "nonzero": lambda: (x != 0).all(),

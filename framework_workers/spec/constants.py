@@ -1,0 +1,19 @@
+"""The values of torch that a case may name, apart from dtypes."""
+
+from __future__ import annotations
+
+from framework_workers.spec.labels import Label
+
+
+class TorchConstant(Label):
+    """Memory formats and layouts. None of them changes a value, so other frameworks pass them over."""
+
+    CONTIGUOUS_FORMAT = "torch.contiguous_format"
+    PRESERVE_FORMAT = "torch.preserve_format"
+    CHANNELS_LAST = "torch.channels_last"
+    CHANNELS_LAST_3D = "torch.channels_last_3d"
+    STRIDED = "torch.strided"
+    SPARSE_COO = "torch.sparse_coo"
+
+    def __repr__(self) -> str:
+        return self.value
