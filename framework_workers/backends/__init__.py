@@ -10,6 +10,7 @@ import numpy as np
 
 from framework_workers.datagen.storage import encode
 from framework_workers.spec import Device, DType, TensorspecError
+from framework_workers.spec.constants import TorchConstant
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.layout import Layout
 
@@ -38,6 +39,8 @@ class Backend(Protocol):
     supports_gpu_compare: bool = False
     has_mutable_tensors: bool = True
     """False where no op can change its inputs, so that they need not be checked."""
+    saves_in_float32: bool = True
+    """Whether a normalisation in half precision keeps the statistics for its backward pass in float32."""
     adapters: str = "framework_workers.backends.adapters"
     """The package in which adapters are looked for before the user's folders."""
     eager_part: str = ""
@@ -134,6 +137,14 @@ class Backend(Protocol):
     def place(self, device: Device) -> Any:
         """The framework's own object for a device."""
         return str(device)
+
+    def constant(self, constant: TorchConstant) -> Any:
+        """Only torch has an object for it."""
+        return constant
+
+    def differentiable(self, tensor: Any) -> Any:
+        """The tensor as one by which `vjp` can differentiate."""
+        return tensor
 
     def writable(self, tensor: Any) -> Any:
         """The tensor, or a copy that gradients flow through, for an op to change in place."""

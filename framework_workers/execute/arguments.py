@@ -8,12 +8,15 @@ from typing import Any
 from framework_workers.backends import Backend
 from framework_workers.execute.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
+from framework_workers.spec.constants import TorchConstant
 from framework_workers.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, widened
 from framework_workers.spec.nests import leaves, map_leaves
-from framework_workers.spec.signature import SPARSE_LAYOUTS, Signature
+from framework_workers.spec.signature import JAX_PROMOTION, SPARSE_LAYOUTS, Signature
 
 _RANK = {"bool": 0, "int": 1, "float": 2, "complex": 3}
 SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
+_JAX_SCALAR_DTYPES = SCALAR_DTYPES | {float: FLOAT64, complex: COMPLEX128}
+_DECIDE_SAVED_DTYPE = ("weight", "running_mean", "input")
 _DTYPE_NAMES = {**DTYPES, "float": FLOAT64, "double": FLOAT64, "int": INT64, "uint16": DTYPES["bfloat16"]}
 """Paddle reads a dtype's name as numpy does, and has uint16 stand for bfloat16."""
 
@@ -30,19 +33,23 @@ def _joined(first: DType, second: DType) -> DType:
     return FLOAT32 if low.itemsize == high.itemsize else high
 
 
-def common_dtype(operands: Iterable[Any], backend: Backend | None = None) -> DType | None:
+def common_dtype(
+    operands: Iterable[Any], backend: Backend | None = None, *, as_jax: bool = False
+) -> DType | None:
     """Paddle's result type. Tensors with dimensions decide; 0-d ones, then numbers, can only raise the kind.
 
+    torch's is the same. To JAX a 0-d tensor is like any other, and numbers have 64 bits.
     With a `backend`, the operands may be its tensors.
     """
+    of_numbers = _JAX_SCALAR_DTYPES if as_jax else SCALAR_DTYPES
     tiers: list[DType | None] = [None, None, None]
     for operand in operands:
         if type(operand) is Input:
-            tier, dtype = int(not operand.spec.shape), operand.dtype
+            tier, dtype = int(not (as_jax or operand.spec.shape)), operand.dtype
         elif backend is not None and backend.is_tensor(operand):
-            tier, dtype = int(not len(operand.shape)), backend.dtype_of(operand)
+            tier, dtype = int(not (as_jax or len(operand.shape))), backend.dtype_of(operand)
         elif type(operand) in SCALAR_DTYPES:
-            tier, dtype = 2, SCALAR_DTYPES[type(operand)]
+            tier, dtype = 2, of_numbers[type(operand)]
         else:
             continue
         found = tiers[tier]
@@ -64,6 +71,9 @@ class Preparer:
     ) -> None:
         """`precision` is the least that a dtype among the arguments may have, in a probe that widens the call."""
         self.backend, self.signature, self.native, self.precision = backend, signature, native, precision
+        saved = [name for name, each in signature.parameters.items() if "saved" in each.roles]
+        self._narrowed = saved if saved and not backend.saves_in_float32 else []
+        """The saved statistics that this backend takes only in the dtype of the layer's parameters."""
 
     def constants(self, values: dict[str, Any]) -> dict[str, Any]:
         """Settle everything that is no tensor. The inputs that remain are the call's leaves."""
@@ -82,6 +92,8 @@ class Preparer:
     def _constant(self, leaf: Any) -> Any:
         if type(leaf) is DType:
             return self.backend.dtype(widened(leaf, self.precision) if self.precision else leaf)
+        if type(leaf) is TorchConstant:
+            return self.backend.constant(leaf)
         return self.backend.place(leaf) if type(leaf) is Device else leaf
 
     def tensors(self, values: dict[str, Any], tensors: dict[Input, Any]) -> dict[str, Any]:
@@ -93,13 +105,20 @@ class Preparer:
         common = None
         if not self.native:
             operands = [value for name, value in values.items() if "operand" in parameters[name].roles]
-            common = common_dtype(leaves(operands), self.backend) if operands else None
-        return {
+            as_jax = any(JAX_PROMOTION in parameters[name].roles for name in values)
+            common = common_dtype(leaves(operands), self.backend, as_jax=as_jax) if operands else None
+        prepared = {
             name: map_leaves(
                 lambda leaf, p=parameters[name]: self._tensor(leaf, p.roles, common, tensors), value
             )
             for name, value in values.items()
         }
+        if self._narrowed:
+            like = next(prepared[name] for name in _DECIDE_SAVED_DTYPE if prepared.get(name) is not None)
+            for name in self._narrowed:
+                if prepared[name] is not None:
+                    prepared[name] = self.backend.cast(prepared[name], self.backend.dtype_of(like))
+        return prepared
 
     def _tensor(
         self, leaf: Any, roles: tuple[str, ...], common: DType | None, tensors: dict[Input, Any]
@@ -121,7 +140,8 @@ class Preparer:
             given = backend.dtype_of(leaf) if is_tensor else SCALAR_DTYPES[type(leaf)]
         dtype = common if "operand" in roles and common is not None else given
         if "float" in roles and not dtype.inexact:
-            dtype = self.precision or FLOAT32
+            is_wide = JAX_PROMOTION in roles and dtype.itemsize == 8
+            dtype = FLOAT64 if is_wide else self.precision or FLOAT32
         if "index" in roles and dtype.kind == "int":
             dtype = INT64
         if not is_tensor:

@@ -17,7 +17,13 @@ from framework_workers.datagen.layouts import MARGIN, as_laid_out, laid_out
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.execute.arguments import Preparer
 from framework_workers.execute.effects import changed_inputs, mark_aliases, may_change, overrun_inputs
-from framework_workers.execute.inputs import Input, materialise, name_inputs
+from framework_workers.execute.inputs import (
+    Input,
+    materialise,
+    name_as_written,
+    name_inputs,
+    renamed_gradient,
+)
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.programs import program_function
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
@@ -63,6 +69,8 @@ class Call:
         self.given = self.signature.bind(self.args, self.kwargs)
         for name, value in self.given.items():
             name_inputs(name, value)
+        if callee.operation.vocabulary:
+            name_as_written(self.args, self.kwargs)
         self.seed = self.input_digest ^ digest([np.frombuffer(key.encode(), np.uint8)])
         self.precision: DType | None = None
         """Set once the call is widened."""
@@ -174,6 +182,9 @@ class Call:
             values = preparer.tensors(settled, made)
             if native is None:
                 result = callee.call_mapped(values)
+                if operation.vocabulary and operation.returns_mutated:  # A write keeps its tensor's dtype.
+                    dtype = settled[operation.mutates[0]].dtype
+                    result = result if backend.dtype_of(result) is dtype else backend.cast(result, dtype)
             else:
                 args, kwargs = self.signature.unbind(values, self.args, self.kwargs)
                 result = native(*args, **kwargs)
@@ -244,7 +255,12 @@ class Call:
             else:
                 found[each.gradient_name] = Value.of_tensor(gradient, self.backend)
         if view is not None:
-            found = self._viewed(view.gradients, found)
+            to_catalog = {each.name: each.catalog_name for each in wanted}
+            as_written = {each.catalog_name: each.name for each in wanted}
+            found = self._viewed(
+                view.gradients, {renamed_gradient(n, to_catalog): v for n, v in found.items()}
+            )
+            found = {renamed_gradient(name, as_written): value for name, value in found.items()}
         for value in found.values():
             value.kind = TensorKind.GRADIENT
         results.values |= found

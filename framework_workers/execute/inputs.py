@@ -13,7 +13,7 @@ from framework_workers.datagen.storage import decode, storage_of
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import widened
 from framework_workers.spec.layout import Layout
-from framework_workers.spec.nests import map_specs
+from framework_workers.spec.nests import leaves, map_specs
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +26,8 @@ class Input:
     layout: Layout | None = None
     name: str = ""
     parameter: str = ""
+    catalog_name: str = ""
+    """Its name to the catalog's views and traits. Only in a bound call does that differ from `name`."""
 
     @property
     def values(self) -> np.ndarray:
@@ -59,7 +61,25 @@ def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[
 def name_inputs(parameter: str, value: Any, place: str = "") -> None:
     """Name each input after its parameter: `x`, or `x.0` inside a list."""
     if type(value) is Input:
-        value.name, value.parameter = parameter + place, parameter
+        value.name = value.catalog_name = parameter + place
+        value.parameter = parameter
     elif type(value) in (list, tuple):
         for position, item in enumerate(value):
             name_inputs(parameter, item, f"{place}.{position}")
+
+
+def name_as_written(args: Any, kwargs: dict[str, Any]) -> None:
+    """Rename the inputs of a bound call as those of any native call are named: `arg0`, or by their keyword."""
+    for name, value in (*((f"arg{position}", each) for position, each in enumerate(args)), *kwargs.items()):
+        kept = [(each, each.parameter, each.catalog_name) for each in leaves(value) if type(each) is Input]
+        name_inputs(name, value)
+        for each, parameter, catalog_name in kept:
+            each.parameter, each.catalog_name = parameter, catalog_name
+
+
+def renamed_gradient(name: str, names: dict[str, str]) -> str:
+    """`grad.x`, or a view's `grad.x.flows`, with the input's name replaced as `names` says."""
+    for old, new in names.items():
+        if f"{name}.".startswith(f"grad.{old}."):
+            return f"grad.{new}{name.removeprefix(f'grad.{old}')}"
+    return name

@@ -12,7 +12,7 @@ from typing import Any
 
 from framework_workers.backends import Backend, Refused
 from framework_workers.execute.arguments import Preparer
-from framework_workers.execute.mappings import Callee
+from framework_workers.execute.bound import callee_for
 from framework_workers.spec import DType, Unsupported
 from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Operation
@@ -71,7 +71,7 @@ def program_function(operation: Operation, backend: Backend, precision: DType | 
 class _Builder:
     def __init__(self, operation: Operation, backend: Backend, precision: DType | None) -> None:
         self._backend, self._precision = backend, precision
-        self._callees = {name: Callee(each, backend) for name, each in operation.called.items()}
+        self._callees = {name: callee_for(each, backend) for name, each in operation.called.items()}
 
     def build(self, expression: Any) -> _Evaluate:
         kind = type(expression)

@@ -26,6 +26,11 @@ def adapters_of(framework: str) -> str:
     return f"{_OPS}.*.{framework}"
 
 
+def translations_from(vocabulary: str) -> str:
+    """The home of the translations of a framework's own calls."""
+    return f"{_OPS}.*.from_{vocabulary}"
+
+
 FORMULAS = f"{_OPS}.*.formulas"
 VIEWS = f"{_OPS}.*.canonical"
 DOMAIN_RULES = "pytest_tensorspec.catalog.domains.*"

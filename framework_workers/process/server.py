@@ -16,6 +16,7 @@ import numpy as np
 
 from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.allocator import unfilled_memory
+from framework_workers.execute.bound import callee_for
 from framework_workers.execute.call import Call, CallFailed
 from framework_workers.execute.checks.derivatives import derivatives
 from framework_workers.execute.checks.readings import NotApplicable
@@ -212,7 +213,7 @@ class Server(Responder):
             except EOFError:
                 return
             if action == "define":
-                self.callees[request.name] = Callee(request, self.backend)
+                self.callees[request.name] = callee_for(request, self.backend)
             else:
                 self.channel.send(self.respond(action, request))
 

@@ -20,6 +20,8 @@ class MappingKind(Label):
     """A function written for this framework."""
     FORMULA = "formula"
     """A function written once for all frameworks, over the backend's `namespace`."""
+    BOUND = "bound"
+    """A call in another framework's vocabulary: through the op that it is bound to, and any translation."""
     UNSUPPORTED = "unsupported"
 
 
@@ -83,4 +85,6 @@ class Operation:
     traits: Traits = field(default_factory=Traits)
     program: Program | None = None
     called: dict[str, Operation] = field(default_factory=dict)
-    """The ops that the program calls, by name."""
+    """The ops that the program calls, by name. For a bound call, the op that it is bound to."""
+    vocabulary: str = ""
+    """For a bound call, the framework whose function it names."""

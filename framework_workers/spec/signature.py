@@ -9,9 +9,11 @@ from typing import Any
 from framework_workers.spec.errors import TensorspecError, unknown
 
 SPARSE_LAYOUTS = ("coo", "csr", "sites")
-ROLES = ("static", "sizes", "dtype", "const", "index", "float", "operand", "tensor", *SPARSE_LAYOUTS)
+ROLES = ("static", "sizes", "dtype", "const", "index", "float", "operand", "tensor", "saved", *SPARSE_LAYOUTS)
 """What a parameter can be marked as. docs/catalog.md says what each does."""
-NO_GRADIENT = frozenset({"static", "sizes", "const", "index"})
+JAX_PROMOTION = "as_jax"
+"""A role that no file writes. It has `operand` and `float` follow JAX's rules, in a call of JAX's vocabulary."""
+NO_GRADIENT = frozenset({"static", "sizes", "const", "index", "saved"})
 
 
 class BindError(TensorspecError, TypeError):
@@ -27,6 +29,17 @@ class Parameter:
     default: Any = None
     variadic: bool = False
     keyword_only: bool = False
+    is_borrowed: bool = False
+    """In a bound call, a parameter has the catalog's name for it, and only its aliases are keywords."""
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        return self.aliases if self.is_borrowed else (self.name, *self.aliases)
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether no call can give it, as for a parameter of a bound op that the framework's function lacks."""
+        return not self.keywords
 
 
 class Signature:
@@ -37,7 +50,7 @@ class Signature:
             keyword: parameter
             for parameter in parameters
             if not parameter.variadic
-            for keyword in (*parameter.aliases, parameter.name)
+            for keyword in parameter.keywords
         }
 
     def _gathers(self, parameter: Parameter, args: Sequence[Any], position: int) -> bool:
@@ -69,7 +82,7 @@ class Signature:
             given[name] = value
         for name, parameter in self.parameters.items():
             if parameter.required and name not in given:
-                raise BindError(f"needs the argument {name!r}")
+                raise BindError(f"needs the argument {parameter.keywords[0]!r}")
         return given
 
     def unbind(

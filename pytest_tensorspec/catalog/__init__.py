@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ from framework_workers.spec.errors import unknown
 from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError, UnknownOp
+from pytest_tensorspec.catalog.bindings import VOCABULARIES, Binding, bindings_of
+from pytest_tensorspec.catalog.bound import BoundOp, bound_op
 from pytest_tensorspec.catalog.definitions import Definition, paddle_operations, read_definitions
 from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import Op, build_op, paddle_call
@@ -43,6 +46,8 @@ class Catalog:
                             f"{entry.where} defines {name} again, after {self._entries[name].where}"
                         )
                     self._entries[name] = entry
+        self._built_in = dict(self._entries)
+        self._forms: dict[str, list[BoundOp]] = {}
         self._family_of_entry = {each.name: each.family for each in self._entries.values()}
         """Of the built-in entries, including those that a user's entry replaces."""
         self.user_definitions: list[Definition] = []
@@ -80,12 +85,44 @@ class Catalog:
         if in_paddle:
             return Op(name, mappings={"paddle": paddle_call(name)})
         framework, dot, _ = name.partition(".")
-        if dot and framework in ("torch", "jax"):  # The worker decides whether it may be called.
-            elsewhere = Mapping(
-                MappingKind.UNSUPPORTED, f"{name} is a native call, so every side must be {framework}"
-            )
+        if dot and framework in VOCABULARIES:  # The worker decides whether it may be called.
+            forms = " or ".join(f"({each.written})" for each in self.forms(name))
+            what = f"binds to the catalog only as {forms}" if forms else "is a native call"
+            elsewhere = Mapping(MappingKind.UNSUPPORTED, f"{name} {what}, so every side must be {framework}")
             return Op(name, mappings={framework: Mapping(MappingKind.NATIVE, name), "*": elsewhere})
         raise UnknownOp(unknown("op", name, {*self._entries, *paddle_operations()}))
+
+    def forms(self, name: str) -> list[BoundOp]:
+        """The ways in which a function of torch or JAX binds to our ops. There are none for any other name."""
+        if name not in self._forms:
+            is_free = name.partition(".")[0] in VOCABULARIES and name not in self._entries
+            found = [
+                self._bound(name, str(at), each)
+                for at, each in enumerate(bindings_of(name) if is_free else ())
+            ]
+            self._forms[name] = [each for each in found if each]
+        return self._forms[name]
+
+    def _bound(self, name: str, form: str, binding: Binding) -> BoundOp | None:
+        """None where a user's entry has replaced the op with one of other parameters."""
+        if binding.op == "":
+            return bound_op(name, form, binding, None, {})
+        meant = binding.op or next((each for each in binding.namesakes if each in self._built_in), "")
+        if meant not in self._built_in:
+            raise ConfigError(f"{binding.where}: {unknown('op', meant or binding.name, self._built_in)}")
+        entry = self._entries[meant]
+        if entry.table["params"] != self._built_in[meant].table["params"]:
+            return None
+        return bound_op(name, form, binding, self.op(meant), entry.table)
+
+    def op_called(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Op:
+        """A call of torch or JAX is the first of its forms that it fits. If it fits none, it is a native call."""
+        for form in self.forms(name):
+            if (given := form.fit(args, kwargs)) is not None:
+                if given.get("inplace") is True:
+                    return self._bound(name, f"{form.form}_", replace(form.binding, in_place=True)) or form
+                return form
+        return self.op(name)
 
     def origin(self, name: str) -> Origin:
         """The family and the entry that define an op. Both are empty for a native call."""
@@ -94,20 +131,22 @@ class Catalog:
 
     def undefined(self, op: Op) -> list[Undefined]:
         """The rules for inputs that exploring avoids: the entry's own, those that ops share, and its family's."""
-        family, entry = self.origin(op.name)
+        family, entry = self.origin(op.meaning)
         exploring = exploring_for(self._family_of_entry.get(entry))
         shared = exploring.undefined(entry, built_in=bool(family), elementwise=op.traits.elementwise)
         return [*op.undefined, *shared]
 
     def choices(self, op: Op) -> dict[str, list[Any]]:
         """The values that exploring tries, by parameter. The entry's own win over all others."""
-        family, entry = self.origin(op.name)
+        family, entry = self.origin(op.meaning)
         return (
             exploring_for(self._family_of_entry.get(entry)).choices(entry, built_in=bool(family)) | op.choices
         )
 
     def op_of(self, case: Case) -> Op:
-        return program_op(case, self.op) if case.program else self.op(case.op)
+        if case.program:
+            return program_op(case, self.op, self.op_called)
+        return self.op_called(case.op, case.args, dict(case.kwargs))
 
     def check(self, case: Case) -> Op:
         """The case's op. Raises CaseError where there is none, or the arguments do not bind."""

@@ -10,7 +10,7 @@ from framework_workers.spec import DTYPES, DType
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation, Traits
-from framework_workers.spec.signature import Signature
+from framework_workers.spec.signature import Parameter, Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
@@ -92,6 +92,11 @@ class Op:
         """Under which a worker knows it."""
         return self.name
 
+    @property
+    def meaning(self) -> str:
+        """The name of the entry that describes it."""
+        return self.name
+
     def mapping(self, target: str, framework: str) -> Mapping:
         for key in (target, framework, "*"):
             if key in self.mappings:
@@ -148,15 +153,27 @@ def paddle_call(name: str) -> Mapping:
     return Mapping(MappingKind.NATIVE, ".".join(["paddle", *parts]))
 
 
-def build_op(
-    name: str, entry: dict[str, Any], where: str, *, built_in: bool, in_paddle: bool, inplace: bool
-) -> Op:
+def read_parameters(entry: dict[str, Any], where: str) -> tuple[Parameter, ...]:
     if "params" not in entry:
         raise ConfigError(f"{where} needs params")
     try:
-        signature = Signature(parse_parameters(entry["params"]))
+        return parse_parameters(entry["params"])
     except CaseError as error:
         raise ConfigError(f"{where}: params, column {error.column}: {error}") from None
+
+
+def build_op(
+    name: str,
+    entry: dict[str, Any],
+    where: str,
+    *,
+    built_in: bool,
+    in_paddle: bool,
+    inplace: bool,
+    signature: Signature | None = None,
+) -> Op:
+    """A `signature` takes the place of the entry's `params`."""
+    signature = signature or Signature(read_parameters(entry, where))
     mappings = _mappings(entry, where)
     if in_paddle:
         mappings.setdefault("paddle", paddle_call(name))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation, Traits
 from framework_workers.spec.program import ASSIGN, Apply, Program
@@ -12,6 +13,7 @@ from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.catalog.entry import Op
 
+OpCalled = Callable[[str, Sequence[Any], dict[str, Any]], Op]
 _ONE_ANSWER_IN_A_FRAMEWORK = (
     "arithmetic",
     "indexing",
@@ -66,7 +68,7 @@ def _has_one_answer(view: str) -> bool:
     return view.startswith((*_ONE_ANSWER_IN_A_FRAMEWORK, "shared.selection"))
 
 
-def program_op(case: Case, find_op: Callable[[str], Op]) -> ProgramOp:
+def program_op(case: Case, find_op: Callable[[str], Op], op_called: OpCalled) -> ProgramOp:
     """Raises CaseError where a step's op is unknown, or its arguments do not bind."""
     assert case.program is not None
     calls = case.program.calls
@@ -77,8 +79,10 @@ def program_op(case: Case, find_op: Callable[[str], Op]) -> ProgramOp:
                 signature.bind(call.args, dict(call.kwargs))
             except BindError as error:
                 raise CaseError(f"{call.op} {error}") from None
-    traits = [op.traits for op in called.values()]
     writes = any(works_in_place(call, called.get(call.op)) for call in calls)
+    if not writes:  # Which results are views of their inputs is each framework's own affair.
+        called |= _bound_steps(calls, op_called)
+    traits = [op.traits for op in called.values()]
     return ProgramOp(
         case.op,
         # A framework lets no step write into a tensor that wants a gradient, so the steps get a copy.
@@ -91,6 +95,17 @@ def program_op(case: Case, find_op: Callable[[str], Op]) -> ProgramOp:
         program=case.program,
         called=called,
     )
+
+
+def _bound_steps(calls: list[Apply], op_called: OpCalled) -> dict[str, Op]:
+    """The ops of those names that every call uses in the same form, and that can be steps."""
+    forms: dict[str, dict[str, Op]] = {}
+    for call in calls:
+        if not call.is_operator:
+            op = op_called(call.op, call.args, dict(call.kwargs))
+            forms.setdefault(call.op, {})[op.key] = op
+    single = (op for found in forms.values() if len(found) == 1 for op in found.values())
+    return {op.name: op for op in single if not op.view or _has_one_answer(op.view)}
 
 
 def works_in_place(call: Apply, op: Op | None) -> bool:

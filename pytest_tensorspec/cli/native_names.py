@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from framework_workers.execute.replies import FailureKind
+from framework_workers.spec.operation import MappingKind
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import CaseError
+from pytest_tensorspec.catalog.bindings import VOCABULARIES
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.cli.console import tell
@@ -30,7 +32,7 @@ class NativeNames:
         if isinstance(op, ProgramOp):
             return all([self.verify(each, targets) for each in op.called.values()])  # noqa: C419
         framework = op.name.partition(".")[0]
-        if op.signature is not None or framework not in ("torch", "jax"):
+        if framework not in VOCABULARIES or op.mapping(framework, framework).kind is not MappingKind.NATIVE:
             return True
         asked = [each for each in targets if each.framework == framework]
         asked = asked or [self._runner.settings.target(framework)]

@@ -29,6 +29,7 @@ _KEYS: dict[str, Types] = {
     "seed": int,
     **dict.fromkeys(("timeout", "regression_threshold_pct", "min_verdicts"), (int, float)),
     "targets": dict,
+    "torch_library": dict,
 }
 _TAKEN_AS_WRITTEN = (
     "seed",
@@ -39,6 +40,7 @@ _TAKEN_AS_WRITTEN = (
     "regression_threshold_pct",
     "min_verdicts",
     "junit_properties",
+    "torch_library",
 )
 _COMPARE_PRIORITY = ["torch", "jax", "paddle"]
 
@@ -57,6 +59,8 @@ class Settings:
     known_differences: tuple[Path, ...] = ()
     catalog: tuple[Path, ...] = ()
     adapters: tuple[Path, ...] = ()
+    torch_library: dict[str, str] = field(default_factory=dict)
+    """For each of the repo's own namespaces in `torch.ops`, the module that registers its operators."""
     install: bool = True
     repeat: bool = False
     checks: tuple[Check, ...] = ()
@@ -180,6 +184,11 @@ def load_settings(
 def _check(settings: Settings) -> None:
     if missing := [folder for folder in settings.adapters if not folder.is_dir()]:
         raise ConfigError(f"adapters: {missing[0]} is not a folder")
+    for namespace, module in settings.torch_library.items():
+        if not (isinstance(module, str) and all(map(str.isidentifier, module.split(".")))):
+            raise ConfigError(
+                f'torch_library.{namespace} is a module\'s name, such as "my.ops", not {module!r}'
+            )
     if not 0 < settings.timeout < math.inf:
         raise ConfigError(f"the timeout is a number of seconds above 0, not {settings.timeout}")
     if not 0 <= settings.regression_threshold_pct <= 100:

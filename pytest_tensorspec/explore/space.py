@@ -40,6 +40,7 @@ _STRUCTURE = frozenset(
         "causal",
         "mask_ratio",
     }
+    | {"row_step", "column_step"}
 )
 """Stats that tie a tensor's elements to each other."""
 _POSITIONS = frozenset({"index", "static", "sizes"})
@@ -233,7 +234,8 @@ class Space:
         tensors, case = iter(point.tensors), self.case
         values = {name: map_specs(lambda _: next(tensors), value) for name, value in self._given.items()}
         args, kwargs = self.signature.unbind(values | point.options, case.args, dict(case.kwargs))
-        kwargs |= {name: value for name, value in point.options.items() if name not in self._given}
+        added = [name for name in point.options if name not in self._given]
+        kwargs |= {self.signature.parameters[name].keywords[0]: point.options[name] for name in added}
         return Case(case.op, tuple(args), tuple(kwargs.items()), program=case.program)
 
     def point_of(self, case: Case) -> Point:

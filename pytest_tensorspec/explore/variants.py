@@ -152,7 +152,7 @@ def _candidates(space: Space, point: Point, name: str) -> list[Any]:
     parameter = space.signature.parameters[name]
     value = point.options.get(name, parameter.default)
     holds_tensors = any(slot.parameter == name for slot in space.slots)
-    if holds_tensors or parameter.variadic or "sizes" in parameter.roles:
+    if holds_tensors or parameter.variadic or parameter.is_hidden or "sizes" in parameter.roles:
         return []
     if name in space.choices:
         on_integers = bool(point.tensors) and not point.tensors[0].dtype.inexact

@@ -161,6 +161,7 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         "backend": backend,
         "backend_location": location,
         "adapter_paths": list(map(str, settings.import_paths)),
+        "torch_library": settings.torch_library,
         "turn": None
         if target.device_is_numbered
         else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),

@@ -15,6 +15,7 @@ import paddle
 
 from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback
 from framework_workers.backends.paddle import transforms
+from framework_workers.backends.paddle.namespace import PaddleNamespace
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
 from framework_workers.spec.layout import Layout
@@ -30,7 +31,7 @@ _NO_KERNEL = re.compile(
 
 class PaddleBackend(DeviceBackend):
     supports_gpu_compare = True
-    namespace = paddle
+    namespace = PaddleNamespace()
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self.device: Device = settings["device"]
@@ -104,6 +105,9 @@ class PaddleBackend(DeviceBackend):
 
     def place(self, device: Device) -> Any:
         return str(device).replace("cuda", "gpu")
+
+    def differentiable(self, tensor: Any) -> Any:
+        return tensor.detach().requires_grad_() if tensor.stop_gradient else tensor
 
     def writable(self, tensor: Any) -> Any:
         return tensor if tensor.stop_gradient else tensor.clone()

@@ -19,6 +19,7 @@ from framework_workers.backends.torch.precision import use_full_precision
 from framework_workers.datagen.storage import is_bits, storage_of
 from framework_workers.ops.lookup import adapters_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
+from framework_workers.spec.constants import TorchConstant
 from framework_workers.spec.layout import Layout
 
 _NO_KERNEL = re.compile(
@@ -39,7 +40,8 @@ class TorchBackend(DeviceBackend):
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
         self._compiler = Compiler(settings, self._ran_eagerly) if self.compiled else None
         self.on_gpu, self.dlpack_device = device.kind == "cuda", device.__dlpack_device__()
-        self.device = torch.device(str(device))
+        self.device, self.saves_in_float32 = torch.device(str(device)), self.on_gpu
+        self._libraries = settings.get("torch_library", {})
         if self.on_gpu and device.device_id >= torch.cuda.device_count():
             raise RuntimeError(f"torch {torch.__version__} has no device {device} here")
         self._precision: dict[str, bool | str] = {}
@@ -119,6 +121,9 @@ class TorchBackend(DeviceBackend):
     def place(self, device: Device) -> Any:
         return torch.device(str(device))
 
+    def constant(self, constant: TorchConstant) -> Any:
+        return getattr(torch, constant.name.lower())
+
     def writable(self, tensor: Any) -> Any:
         return tensor.clone() if tensor.requires_grad else tensor
 
@@ -130,7 +135,7 @@ class TorchBackend(DeviceBackend):
 
     def native(self, name: str) -> Callable[..., Any]:
         return (
-            native.aten_operation(name)
+            native.operator(name, self._libraries)
             if name.startswith("torch.ops.")
             else allowed(name, native.operations())
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +23,7 @@ _NOT_AN_OPERATION = re.compile(
 )
 _NOT_FOR_ATEN = re.compile(
     r"file|save|load|print|seed|storage|hook|stream|pin_memory|grad_enabled|warn|wait|fork|cache|rpc|_test|test_"
-    r"|^_?(backward|set|set_data|cuda|retain_grad)_?$|^set_|unsafe|rng_state|execute|get_gradients"
+    r"|^_?(backward|set|set_data|cuda|retain_grad)_?$|^set_|unsafe(?!_(view|split|chunk))|rng_state|execute|get_gradients"
 )
 """Files, output, global state, and what reads memory unchecked."""
 
@@ -51,16 +52,35 @@ def operations() -> dict[str, Callable[..., Any]]:
     return found
 
 
-def aten_operation(name: str) -> Callable[..., Any]:
-    """`torch.ops.aten.NAME` or `torch.ops.aten.NAME.OVERLOAD`, if it does nothing but work on tensors."""
+def operator(name: str, libraries: dict[str, str]) -> Callable[..., Any]:
+    """`torch.ops.NAMESPACE.NAME`, with or without an overload.
+
+    One of ATen's must do nothing but work on tensors. Any other must be of a namespace for which the configuration
+    names a module, in `libraries`.
+    """
     namespace, op, *overload = name.removeprefix("torch.ops.").split(".") + [""] * (name.count(".") < 3)
-    packet: Any = getattr(torch.ops.aten, op, None) if namespace == "aten" and op.strip("_") else None
+    if namespace != "aten":
+        _import_library(name, namespace, libraries)
+    packet: Any = getattr(getattr(torch.ops, namespace), op, None) if op.strip("_") else None
     overloads = packet.overloads() if isinstance(packet, type(torch.ops.aten.add)) else ()
     if not overloads or len(overload) > 1 or not set(overload) <= set(overloads):
-        raise Refused(
-            f"unknown public tensor operation {name!r}: it is no ATen operator, nor an overload of one"
-        )
+        what = "ATen operator" if namespace == "aten" else f"operator of {libraries[namespace]}"
+        raise Refused(f"unknown public tensor operation {name!r}: it is no {what}, nor an overload of one")
     schemas = [str(getattr(packet, each)._schema) for each in overload or overloads]
-    if _NOT_FOR_ATEN.search(op) or not any("Tensor" in each for each in schemas):
+    if namespace == "aten" and (_NOT_FOR_ATEN.search(op) or not any("Tensor" in each for each in schemas)):
         raise Refused(f"{name} is not a public tensor operation")
     return getattr(packet, overload[0]) if overload else packet
+
+
+def _import_library(name: str, namespace: str, libraries: dict[str, str]) -> None:
+    if namespace not in libraries:
+        raise Refused(
+            f"unknown public tensor operation {name!r}: it is no ATen operator. If it is your own, "
+            f'name the module that registers it under [tool.tensorspec], as torch_library.{namespace} = "MODULE"'
+        )
+    try:
+        importlib.import_module(libraries[namespace])
+    except Exception as error:
+        raise Refused(
+            f"torch_library.{namespace}: cannot import {libraries[namespace]}: {type(error).__name__}: {error}"
+        ) from None

@@ -23,6 +23,7 @@ import numpy as np
 from framework_workers.datagen.storage import decode, storage_of
 from framework_workers.execute.allocator import unfilled_memory
 from framework_workers.execute.call import Call
+from framework_workers.execute.inputs import renamed_gradient
 from framework_workers.execute.probes.nudging import (
     Nudger,
     float_results,
@@ -109,6 +110,7 @@ def _longest_resampled_axis(call: Call, results: dict[str, Value]) -> int:
 
 def _stated_cancellations(call: Call, name: str, shape: tuple[int, ...], terms: float) -> Iterable[Any]:
     """The sizes of the terms that cancel where the catalog says so, for a formula that the reference avoids."""
+    name = renamed_gradient(name, {each.name: each.catalog_name for each in call.inputs})
     for stated in call.callee.operation.traits.cancels:
         if stated.tensor is None:
             yield terms

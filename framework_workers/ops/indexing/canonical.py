@@ -12,6 +12,7 @@ from framework_workers.ops.indexing.conventions import (
     is_advanced,
     is_mask,
     leading_block,
+    optional_subscript,
     torch_style_scatter,
     with_length,
 )
@@ -75,6 +76,12 @@ class Subscripted(_Overwritten):
         if self.arguments.get("accumulate") or all(is_mask(p) or not is_advanced(p) for p in self.parts):
             return None
         return self.positions()[self.parts], self.arguments["value"]
+
+
+class OptionallyIndexed(Subscripted):
+    def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
+        super().__init__(arguments, raw, "indices")
+        self.parts = optional_subscript(self.parts)
 
 
 class PutAlongAxis(_Overwritten):

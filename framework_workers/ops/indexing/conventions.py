@@ -159,3 +159,8 @@ def rows_and_updates(x: Any, index: Any, updates: Any) -> tuple[Any, Any]:
 def written_shape(shape: Sequence[int], index_shape: Sequence[int], axis: int) -> tuple[int, ...]:
     """What put_along_axis broadcasts its indices and values to."""
     return with_length(shape, axis, index_shape[axis])
+
+
+def optional_subscript(indices: Sequence[Any]) -> tuple[Any, ...]:
+    """ATen's list of indices, in which None leaves an axis whole, as a subscript."""
+    return tuple(slice(None) if each is None else each for each in indices)

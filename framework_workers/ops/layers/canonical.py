@@ -65,6 +65,23 @@ class Dropout(View):
         return gradients | {"grad.x": gradient + dropped * self.weights["out"] * self.transform()[0]}
 
 
+class DropoutWithMask(Dropout):
+    """ATen's dropout also returns its mask, which must be the one that it applied."""
+
+    def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
+        training = arguments["training"] is not False
+        super().__init__(arguments | {"training": training}, raw | {"out": raw["out.0"]})
+
+    def outputs(self, outputs: Arrays) -> dict[str, Any]:
+        viewed, mask = super().outputs({"out": outputs["out.0"]}), outputs["out.1"]
+        agrees = mask.shape == self.x.shape and not np.any(self.shows & (mask == self.dropped))
+        return {"out.0": viewed.pop("out"), "out.1.is_applied": np.bool_(agrees), **viewed}
+
+    def gradients(self, gradients: Arrays) -> dict[str, Any]:
+        self.weights["out"] = self.weights["out.0"]
+        return super().gradients(gradients)
+
+
 class ChannelDropout(Dropout):
     def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
         layout = arguments["data_format"]

@@ -22,7 +22,7 @@ class GridEdges(View):
         x, grid, out = self.arguments["x"], self.arguments["grid"], self.raw.get("out")
         if out is None or grid.shape[-1] != x.ndim - 2 or out.shape != (*x.shape[:2], *grid.shape[1:-1]):
             return False
-        self.is_nearest = self.arguments["mode"] == "nearest"
+        self.is_nearest = self.arguments["mode"] == "nearest" or self.arguments.get("sampling") == 1
         lengths, aligned = np.array(x.shape[:1:-1]), bool(self.arguments["align_corners"])
         offsets = (grid.astype(float) + 1) * (lengths - aligned) / 2
         offsets += 0.5 * (aligned == self.is_nearest)

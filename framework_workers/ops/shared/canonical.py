@@ -1,4 +1,4 @@
-"""Views of results that are uninitialised or random, for any family."""
+"""Views of results that are uninitialised, of no meaning or random, for any family."""
 
 from __future__ import annotations
 
@@ -24,6 +24,13 @@ class Uninitialised(View):
 
     def cotangents(self, drawn: Arrays) -> Arrays:
         return {name: value for name, value in drawn.items() if name not in self.names}
+
+
+class FirstResult(View):
+    """Leaves out all results but the first, where the others are scratch space that differs between devices."""
+
+    def outputs(self, outputs: Arrays) -> dict[str, Any]:
+        return {"out.0": outputs["out.0"]}
 
 
 def sample(draws: Any) -> Sample:

@@ -19,6 +19,12 @@ class Order(Selection):
         return not self.arguments["stable"] and super().applies()
 
 
+class SortedOrder(Order):
+    """A sort that gives the values, and then their order."""
+
+    output = "out.1"
+
+
 class Top(Selection):
     """`topk`. Results that need not be sorted are put in order, and each cotangent goes to a rank."""
 

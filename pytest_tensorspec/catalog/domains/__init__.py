@@ -22,6 +22,7 @@ from framework_workers.spec.nests import map_specs, specs_in
 from framework_workers.spec.signature import NO_GRADIENT, Signature
 from framework_workers.spec.stats import STATS_BY_KIND, stat_types
 from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.catalog.bindings import ATEN
 from pytest_tensorspec.catalog.domains.common import Arguments, constrained
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.tables import ConfigError
@@ -71,14 +72,17 @@ def _wanting_gradient(spec: TensorSpec) -> TensorSpec:
 
 
 def with_domains(case: Case, op: Op) -> Case:
-    """The case with valid stats on its tensors, asking for every gradient that the op has."""
+    """The case with valid stats on its tensors, asking for every gradient that the op has.
+
+    An ATen operator asks for none, since a log has each backward operator on a line of its own.
+    """
     kwargs = dict(case.kwargs)
     signature = op.signature or Signature.accepting(case.args, kwargs)
     call = signature.with_defaults(signature.bind(case.args, kwargs))
     for name, domain in op.domain.items():
         if specs_in(call[name]):
             call[name] = _within(call[name], call, domain)
-    if op.gradient:
+    if op.gradient and not op.name.startswith(ATEN):
         for name, parameter in signature.parameters.items():
             if NO_GRADIENT.isdisjoint(parameter.roles) and name != "out":
                 call[name] = map_specs(_wanting_gradient, call[name])

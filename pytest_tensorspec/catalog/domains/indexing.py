@@ -12,6 +12,7 @@ from framework_workers.ops.indexing.conventions import (
     in_two_steps,
     is_advanced,
     is_mask,
+    optional_subscript,
     parts_with_axes,
     shape_of,
 )
@@ -202,6 +203,15 @@ def targets(value: Any, call: Arguments) -> Any:
 def indices(value: Any, call: Arguments) -> Any:
     """The indices of `index_put`."""
     return type(value)(subscript(tuple(value), call, "value", distinct=not call["accumulate"]))
+
+
+def optional_indices(value: Any, call: Arguments) -> Any:
+    """ATen's indices, among which None leaves an axis whole."""
+    writes = "accumulate" in call
+    parts = subscript(
+        optional_subscript(value), call, "value" if writes else None, writes and not call["accumulate"]
+    )
+    return type(value)(None if type(part) is slice else part for part in parts)
 
 
 def holding_updates(value: Any, call: Arguments) -> Any:

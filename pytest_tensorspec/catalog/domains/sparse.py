@@ -32,3 +32,9 @@ def attention_pattern(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """
     is_alone = call["key_padding_mask"] is None and call["attn_mask"] is None
     return constrained(spec, {"lower_triangular" if is_alone else "nonzero": True})
+
+
+@each_tensor
+def within_size(spec: TensorSpec, call: Arguments) -> TensorSpec:
+    """Coordinates that lie inside each of the sparse axes."""
+    return constrained(spec, {"low": 0, "high": max(min(call["size"][: call["sparse_dim"]]), 1)})

@@ -19,6 +19,7 @@ from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.program import ASSIGN, Apply, Name, Program, Slot, Step, is_computed
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.render import render_program
+from pytest_tensorspec.catalog.bound import BoundOp
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.config.targets import Target
@@ -53,6 +54,8 @@ class CallWriter:
         signature = op.signature or Signature.accepting(args, kwargs)
         preparer, settled = self._settled(op, signature, signature.bind(args, kwargs))
         values = preparer.tensors(settled, variables)
+        if mapping.kind is MappingKind.BOUND:
+            return self._bound(op, mapping, values), None
         if native:
             self._import_for(mapping.name)
             text = written(mapping.name, *signature.unbind(values, args, kwargs))
@@ -71,6 +74,22 @@ class CallWriter:
         native = self.is_native(op)
         preparer = Preparer(self.dialect, signature, native=native, precision=self._precision)  # ty: ignore[invalid-argument-type]
         return preparer, preparer.constants(given if native else signature.with_defaults(given))
+
+    def _bound(self, op: Op, mapping: Mapping, values: dict[str, Any]) -> str:
+        """The call of the catalog's op, where that takes the arguments as they are."""
+        meant = op.op if isinstance(op, BoundOp) else None
+        if mapping.name or op.mutates or not (meant and meant.signature):
+            raise NoScript(f"{op.name} reaches {self.target.framework} through a translation")
+        given = {
+            name: values[name]
+            for name, parameter in meant.signature.parameters.items()
+            if name not in mapping.ignore and (parameter.required or values[name] != parameter.default)
+        }
+        args = []
+        for name, parameter in meant.signature.parameters.items():
+            if name in given and (parameter.required or parameter.variadic):
+                args += given.pop(name) if parameter.variadic else [given.pop(name)]
+        return self.call(meant, args, given, {})[0]
 
     def _import_for(self, function: str) -> None:
         submodule = re.match(r"jax\.(scipy\.\w+|\w+)(?=\.)", function)

@@ -76,6 +76,8 @@ class Dialect:
     wait: str = ""
     """For a framework whose calls return before their work is done."""
 
+    saves_in_float32 = True
+
     def is_tensor(self, value: Any) -> bool:
         """A script's tensors are all `Input`s until they are written."""
         return False
@@ -121,6 +123,9 @@ class Dialect:
         if self.module == "jax":
             return Code(f"jax.devices({device.kind!r})[{device.device_id}]")
         return str(device).replace("cuda", "gpu") if self.module == "paddle" else str(device)
+
+    def constant(self, constant: Any) -> Any:
+        return constant
 
     def sparse(self, tensor: str, layout: str) -> Code:
         rank = f"{tensor}.ndim" + " - 1" * (layout == "sites")

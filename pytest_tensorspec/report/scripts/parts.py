@@ -11,13 +11,14 @@ import numpy as np
 
 from framework_workers.datagen import cotangent
 from framework_workers.datagen.storage import decode
-from framework_workers.execute.inputs import Input, materialise, name_inputs
+from framework_workers.execute.inputs import Input, materialise, name_as_written, name_inputs
 from framework_workers.execute.replies import Reply
 from framework_workers.ops import lookup
 from framework_workers.spec import DType
 from framework_workers.spec.nests import map_leaves
 from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.render import plain_id
+from pytest_tensorspec.catalog.bound import BoundOp
 from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.config.sides import COMPARED, TARGET
 from pytest_tensorspec.explore.space import LITERAL
@@ -97,6 +98,8 @@ class Parts:
         self.given = self.signature.bind(self.args, self.kwargs)
         for name, value in self.given.items():
             name_inputs(name, value)
+        if isinstance(self.op, BoundOp):
+            name_as_written(self.args, self.kwargs)
         self.variables = {each: Code(f"{each.name.replace('.', '_')}_") for each in self.inputs}
 
         self.failed = verdict.first_failed if verdict.failed_tensors else None
@@ -220,11 +223,14 @@ class Parts:
         found = f"dict(zip({[each.gradient_name for each in self.wanted]}, gradients))"
         if not self.is_viewed:
             return [*lines, *self.gradients(), f"results.update({found})"]
+        written_as = {f"grad.{each.catalog_name}": each.gradient_name for each in self.wanted}
         return [
             *lines,
             *self.gradients(),
-            f"viewed = {{name: wide(g) for name, g in {found}.items()}}",
+            f"viewed = {{name: wide(g) for name, g in zip({list(written_as)}, gradients)}}",
             "viewed = view.gradients(viewed) if view.applies() else viewed",
+            *[f"viewed = {{{written_as}.get(name, name): g for name, g in viewed.items()}}"]
+            * isinstance(self.op, BoundOp),
         ]
 
     @property
