@@ -39,7 +39,7 @@ class Guest(Backend, Protocol):
     def state_of(self, value: Any) -> dict[str, Any] | None:
         """A module's tensors by their names, or a tensor under the name "". None for anything else.
 
-        It gives only plain leaves. A framework whose tensors never change, and which promotes dtypes, needs none.
+        It gives only plain tensors. A framework whose tensors never change, and which promotes dtypes, needs none.
         """
         return None
 

@@ -1,4 +1,4 @@
-"""The tensors that a callable brings along: a module's parameters and buffers, and those in closures and partials.
+"""The tensors that a callable brings along: a module's parameters and buffers, and those in closures and objects.
 
 A float64 rerun must widen them with the inputs, or the framework would refuse the mixture. One that both sides
 hold is an input in all but its origin: its gradient is compared, and a change to it is seen and undone.
@@ -7,10 +7,11 @@ hold is an input in all but its origin: its gradient is compared, and a change t
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import dis
 import functools
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
@@ -58,6 +59,8 @@ class _Exchanged(Held):
     def __init__(self, guest: Guest, tensor: Any, holder: str, path: str) -> None:
         super().__init__(guest, tensor, holder, path)
         self._data, self._is_exchanged = tensor.data, False
+        # The graph that made a tensor fixes the dtype of its gradient, so a float64 rerun could not widen that.
+        self.is_trainable = self.is_trainable and tensor.is_leaf
 
     def values(self) -> np.ndarray:
         return self.guest.to_host(self._data)
@@ -116,18 +119,25 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield from value.keywords.items()
     elif inspect.ismethod(value):
         yield name, value.__self__
-        yield from getattr(value.__self__, "__dict__", {}).items()
+        yield name, value.__func__
     elif inspect.isfunction(value):
         yield from ((each, value.__globals__.get(each)) for each in _globals_read_by(value.__code__))
         for variable, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # It has no value yet.
                 yield variable, cell.cell_contents
         yield from ((each.name, each.default) for each in inspect.signature(value).parameters.values())
-    elif type(value) in (list, tuple, dict):
-        items = value.items() if type(value) is dict else enumerate(value)
-        yield from ((f"{name}.{key}", each) for key, each in items)
-    elif callable(value) and not inspect.isclass(value):
-        yield from getattr(value, "__dict__", {}).items()
+    elif not (inspect.isclass(value) or inspect.ismodule(value)):
+        yield from ((f"{name}.{key}".removeprefix("."), each) for key, each in _members(value))
+
+
+def _members(value: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(value, dict):
+        return value.items()
+    if isinstance(value, (list, tuple)):
+        return enumerate(value)
+    if dataclasses.is_dataclass(value):  # It may have slots.
+        return [(each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value)]
+    return getattr(value, "__dict__", {}).items()
 
 
 def _globals_read_by(code: CodeType) -> Iterator[str]:

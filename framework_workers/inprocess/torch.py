@@ -53,7 +53,13 @@ class TorchGuest(TorchBackend, Guest):
 
     def state_of(self, value: Any) -> dict[str, Any] | None:
         if isinstance(value, torch.nn.Module):
-            found = [*value.named_parameters(), *value.named_buffers()]
+            attributes = [
+                (f"{path}.{name}".removeprefix("."), each)
+                for path, module in value.named_modules()
+                for name, each in vars(module).items()
+                if isinstance(each, torch.Tensor)
+            ]
+            found = [*value.named_parameters(), *value.named_buffers(), *attributes]
         elif isinstance(value, torch.Tensor):
             found = [("", value)]
         else:
@@ -64,7 +70,7 @@ class TorchGuest(TorchBackend, Guest):
     def _is_plain(self, tensor: Any) -> bool:
         is_ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout is torch.strided
         has_values = is_ordinary and tensor.dtype in self._names and not (tensor.is_meta or tensor.is_nested)
-        return has_values and tensor.is_leaf and not tensor.is_inference()
+        return has_values and not tensor.is_inference()
 
     def is_trainable(self, tensor: Any) -> bool:
         return tensor.requires_grad

@@ -49,7 +49,8 @@ _DESCRIBING = (
 )
 """The keys of a catalog's entry that a test may give. The others say how the op is called, or name code."""
 _NOT_SHARED = "only the reference holds a tensor of that name and those values"
-_NOT_A_LEAF = "it is passed as it is, and is no plain leaf or there is no reference"
+_NOT_A_LEAF = "it is the result of other ops, or the kernel's copy of it is frozen"
+_NOT_PLAIN = "it is passed as it is, and is no plain tensor or there is no reference"
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,13 +171,15 @@ def ready(
 def _out_of_reach(guest: Guest, of_reference: Sequence[Held], trainable: dict[str, Any]) -> dict[str, str]:
     """The gradients that cannot be compared, and why. `trainable` are the arguments that ask for some."""
     reasons = {
-        f"grad.{each.name}": _NOT_SHARED for each in of_reference if each.is_trainable and each.stored is None
+        f"grad.{each.name}": _NOT_SHARED if each.stored is None else _NOT_A_LEAF
+        for each in of_reference
+        if guest.is_trainable(each.tensor) and (each.stored is None or not each.is_trainable)
     }
-    shared = {id(each.tensor) for each in of_reference if each.stored is not None}
+    known = {id(each.tensor) for each in of_reference}
     for name, value in trainable.items():
         tensors = filter(guest.is_tensor, leaves(value))
-        if any(guest.is_trainable(each) and id(each) not in shared for each in tensors):
-            reasons[f"grad.{name}"] = _NOT_A_LEAF
+        if any(guest.is_trainable(each) and id(each) not in known for each in tensors):
+            reasons[f"grad.{name}"] = _NOT_PLAIN
     return reasons
 
 

@@ -3,10 +3,12 @@
 import bdb
 import collections
 import ctypes
+import dataclasses
 import functools
 import os
 import sys
 import traceback
+import types
 import warnings
 
 import numpy as np
@@ -112,11 +114,15 @@ def test_a_kernel_cannot_hand_its_reference_a_spoilt_array(check):
         return x * weight
 
     weight = np.linspace(1, 2, 32, dtype="float32")
+    record = dataclasses.make_dataclass("Record", ["weight"], slots=True)(weight)
+    space, ordered = types.SimpleNamespace(weight=weight), collections.OrderedDict(weight=weight)
     for call in (
         (spoiling, np.multiply, X, weight),
         (lambda x: spoiling(x, weight), lambda x: x * weight, X),
+        (lambda x, of: spoiling(x, of.weight), lambda x, of: x * of.weight, X, record),
+        (lambda x: spoiling(x, space.weight), lambda x: x * ordered["weight"], X),
     ):
-        with pytest.raises(AssertionError, match=r"input\.weight"):
+        with pytest.raises(AssertionError, match=r"input\.(of\.|ordered\.)?weight"):
             check(*call)
         assert weight[0] == 1
     assert check(lambda x: x * weight / 3 * 3, lambda x: x * weight, X, repeat=True, checks="layout").passed

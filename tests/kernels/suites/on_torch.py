@@ -90,7 +90,21 @@ def test_a_parameter_without_a_twin_is_named(check):
     assert list(verdict.unjudged_gradients) == ["grad.weight"]
 
 
-@pytest.mark.parametrize("holder", ["closure", "partial", "argument", "module"])
+def test_a_frozen_twin_is_named(check):
+    frozen = Layer(torch.mul).requires_grad_(False)
+    assert list(check(frozen, Layer(torch.mul), X).unjudged_gradients) == ["grad.weight"]
+
+
+def test_a_kernel_cannot_spoil_a_plain_attribute_or_a_computed_tensor(check):
+    module, computed = nn.Identity(), torch.ones(16, requires_grad=True) * 2
+    module.table = torch.full((16,), 2.0)
+    for read in (lambda: module.table, lambda: computed):
+        with pytest.raises(AssertionError, match=r"input\.(module\.table|computed)"):
+            check(lambda x, read=read: x * read().detach().zero_(), lambda x, read=read: x + 0 * read(), X)
+        assert read().tolist() == [2.0] * 16
+
+
+@pytest.mark.parametrize("holder", ["closure", "partial", "argument", "computed", "module"])
 def test_held_tensors_are_widened_for_the_float64_rerun(check, holder):
     def lossy(x, weight):
         return nn.functional.linear((x + 1e4) - 1e4, weight)
@@ -101,6 +115,7 @@ def test_held_tensors_are_widened_for_the_float64_rerun(check, holder):
         "closure": (lambda x: lossy(x, other), lambda x: nn.functional.linear(x, weight), X),
         "partial": (*(functools.partial(f, weight=weight) for f in (lossy, nn.functional.linear)), X),
         "argument": (lossy, nn.functional.linear, X, weight),
+        "computed": (lossy, nn.functional.linear, X, (weight.T * 2).T),
         "module": (lambda x: linear((x + 1e4) - 1e4), linear.forward, X),
     }[holder]
     with pytest.raises(AssertionError, match="only kernel's out is far from it"):
