@@ -37,6 +37,7 @@ class Backend(Protocol):
     """
 
     supports_gpu_compare: bool = False
+    is_oracle: bool = False
     has_mutable_tensors: bool = True
     """False where no op can change its inputs, so that they need not be checked."""
     saves_in_float32: bool = True

@@ -9,28 +9,25 @@ from framework_workers.backends import Backend
 from framework_workers.execute.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
 from framework_workers.spec.constants import TorchConstant
-from framework_workers.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, widened
+from framework_workers.spec.dtypes import (
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    KIND_RANKS,
+    joined,
+    widened,
+)
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.signature import JAX_PROMOTION, SPARSE_LAYOUTS, Signature
 
-_RANK = {"bool": 0, "int": 1, "float": 2, "complex": 3}
 SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 _JAX_SCALAR_DTYPES = SCALAR_DTYPES | {float: FLOAT64, complex: COMPLEX128}
 _DECIDE_SAVED_DTYPE = ("weight", "running_mean", "input")
 _DTYPE_NAMES = {**DTYPES, "float": FLOAT64, "double": FLOAT64, "int": INT64, "uint16": DTYPES["bfloat16"]}
 """Paddle reads a dtype's name as numpy does, and has uint16 stand for bfloat16."""
-
-
-def _joined(first: DType, second: DType) -> DType:
-    """The smallest dtype that holds both."""
-    low, high = sorted((first, second), key=lambda dtype: (_RANK[dtype.kind], dtype.itemsize))
-    if low is FLOAT64 and high is COMPLEX64:
-        return COMPLEX128
-    if low is high or low.kind != high.kind:
-        return high
-    if low.kind == "int" and (low.itemsize == high.itemsize or low.lowest < high.lowest):
-        return DTYPES[f"int{min(64, 16 * high.itemsize)}"]
-    return FLOAT32 if low.itemsize == high.itemsize else high
 
 
 def common_dtype(
@@ -53,12 +50,12 @@ def common_dtype(
         else:
             continue
         found = tiers[tier]
-        tiers[tier] = dtype if found is None else _joined(found, dtype)
+        tiers[tier] = dtype if found is None else joined(found, dtype)
     result = None
     for dtype in filter(None, tiers):
         if result is None:
             result = dtype
-        elif _RANK[dtype.kind] > _RANK[result.kind]:
+        elif KIND_RANKS[dtype.kind] > KIND_RANKS[result.kind]:
             result = dtype if result.kind != "float" else COMPLEX128 if result is FLOAT64 else COMPLEX64
     return result
 

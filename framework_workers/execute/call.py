@@ -84,6 +84,21 @@ class Call:
         """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
         self._prepared: Prepared | None = None
         self._wrap: Callable[[Prepared], Prepared] | None = None
+        self._part: tuple[tuple[int, ...], tuple[slice, ...]] | None = None
+        """Once the call is restricted: the shape of its whole output, and the part that it computes."""
+
+    def restrict(self, shape: Sequence[int], place: Sequence[Any]) -> None:
+        """From now on, run an elementwise op only for the element at `place` of a result that has that shape."""
+        whole = np.broadcast_shapes(shape, *(each.stored.shape for each in self.inputs))
+        own = [
+            slice(None) if length == 1 else slice(at, at + 1) for length, at in zip(shape, place, strict=True)
+        ]
+        part = (*[slice(None)] * (len(whole) - len(own)), *own)
+        for each in self.inputs:
+            axes = zip(each.stored.shape, part[len(whole) - each.stored.ndim :], strict=True)
+            each.stored = each.stored[(*(kept if length > 1 else slice(None) for length, kept in axes), ...)]
+            each.layout = None
+        self._part = whole, part
 
     def wrap_with(self, wrap: Callable[[Prepared], Prepared]) -> None:
         """From now on, run what `wrap` makes of the op."""
@@ -202,7 +217,8 @@ class Call:
         return Prepared(function, sources, constants, written)
 
     def cotangent(self, name: str, output: Value) -> np.ndarray:
-        return cotangent(output.dtype, output.shape, f"{self.key}/{name}")
+        shape, part = self._part or (output.shape, ())
+        return cotangent(output.dtype, shape, f"{self.key}/{name}")[(*part, ...)]
 
     def differentiable(self, outputs: dict[str, Value]) -> dict[str, Value]:
         constant = self.callee.operation.constant_outputs
@@ -248,10 +264,8 @@ class Call:
         found = {}
         for each, gradient in zip(wanted, gradients, strict=True):
             if gradient is None or (gradient := self.backend.dense(gradient)) is None:
-                zeros = np.zeros(each.spec.shape, storage_of(each.dtype))
-                found[each.gradient_name] = Value(
-                    zeros, each.dtype, each.spec.shape, each.dtype, Compare.ABSENT
-                )
+                zeros = np.zeros(each.stored.shape, storage_of(each.dtype))
+                found[each.gradient_name] = Value(zeros, each.dtype, zeros.shape, each.dtype, Compare.ABSENT)
             else:
                 found[each.gradient_name] = Value.of_tensor(gradient, self.backend)
         if view is not None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from framework_workers.backends import Backend
 from framework_workers.ops import lookup
+from framework_workers.ops.definitions import definition_of
 from framework_workers.spec import Unsupported
 from framework_workers.spec.operation import MappingKind, Operation
 from framework_workers.spec.signature import Signature
@@ -53,6 +54,8 @@ class Callee:
                 found = getattr(found, attribute)
             function: Any = found
             return function
+        if kind is MappingKind.DEFINITION and (definition := definition_of(name)) and definition.function:
+            return definition.function
         if kind is MappingKind.FORMULA:
             return partial(lookup.load(lookup.FORMULAS, name), self.backend.namespace)
         return lookup.load(self.backend.adapters, name)

@@ -30,6 +30,8 @@ class Probe(Label):
     SLOPES = "slopes"
     DERIVATIVES = "derivatives"
     RANDOMNESS = "randomness"
+    CONDITION = "condition"
+    ANSWER = "answer"
     TIMED = "timed"
 
 
@@ -82,6 +84,8 @@ class Output:
     exportable: bool = False
     aliases: tuple[str, ...] | None = None
     """The inputs whose memory it shares. None where that was not looked at."""
+    is_exact: bool = False
+    """Whether it is the oracle's, and so correctly rounded."""
 
     @property
     def is_gradient(self) -> bool:
@@ -176,6 +180,17 @@ class Slopes:
 
 
 @dataclass(frozen=True, slots=True)
+class Answer:
+    """One element of a result, by the oracle."""
+
+    value: Element
+    spread: float = 0.0
+    """How far it moves as the inputs move by an ulp. At a kink, that is half the jump."""
+    cotangent: float | None = None
+    """For a gradient that is one slope times one cotangent."""
+
+
+@dataclass(frozen=True, slots=True)
 class Times:
     seconds: float
     yardsticks: dict[str, float]
@@ -214,6 +229,7 @@ Figures = (
     | Narrowed
     | Overwritten
     | Slopes
+    | Answer
     | Derivatives
     | Randomness
     | NotApplicable

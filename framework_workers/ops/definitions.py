@@ -36,7 +36,9 @@ def by_formula(*entries: str) -> None:
     _DEFINITIONS.update(dict.fromkeys(entries, Definition(None, {})))
 
 
-def definition_of(family: str, entry: str) -> Definition | None:
+def definition_of(name: str) -> Definition | None:
+    """The name is `family:entry`."""
+    family, _, entry = name.partition(":")
     _import(family)
     return _DEFINITIONS.get(entry)
 

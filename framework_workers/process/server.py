@@ -153,7 +153,8 @@ class Responder:
         stays = self.on_device and count > copy_up_to and self.backend.is_tensor(value.data)
         if stays and (held := self._device.hold(value.data, count * value.dtype.itemsize)):
             return Output(*described, -1, *held, aliases=value.aliases)
-        return Output(*described, arena.write(value.stored(self.backend)), aliases=value.aliases)
+        offset = arena.write(value.stored(self.backend))
+        return Output(*described, offset, aliases=value.aliases, is_exact=self.backend.is_oracle)
 
     @property
     def _device(self) -> DeviceResults:

@@ -123,3 +123,18 @@ def coarsest(dtypes: Iterable[DType]) -> DType:
 def part_of(dtype: DType) -> DType:
     """The type of a complex type's real part. Other types stay as they are."""
     return {"complex64": FLOAT32, "complex128": FLOAT64}.get(dtype.name, dtype)
+
+
+KIND_RANKS = {"bool": 0, "int": 1, "float": 2, "complex": 3}
+
+
+def joined(first: DType, second: DType) -> DType:
+    """The smallest dtype that holds both."""
+    low, high = sorted((first, second), key=lambda dtype: (KIND_RANKS[dtype.kind], dtype.itemsize))
+    if low is FLOAT64 and high is COMPLEX64:
+        return COMPLEX128
+    if low is high or low.kind != high.kind:
+        return high
+    if low.kind == "int" and (low.itemsize == high.itemsize or low.lowest < high.lowest):
+        return DTYPES[f"int{min(64, 16 * high.itemsize)}"]
+    return FLOAT32 if low.itemsize == high.itemsize else high

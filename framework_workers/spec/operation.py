@@ -22,6 +22,8 @@ class MappingKind(Label):
     """A function written once for all frameworks, over the backend's `namespace`."""
     BOUND = "bound"
     """A call in another framework's vocabulary: through the op that it is bound to, and any translation."""
+    DEFINITION = "exact"
+    """What the op means, as the oracle computes it."""
     UNSUPPORTED = "unsupported"
 
 

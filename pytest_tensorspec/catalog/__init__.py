@@ -79,9 +79,10 @@ class Catalog:
         if name in self._entries:
             entry = self._entries[name]
             built_in, inplace = bool(entry.family), in_paddle and name in entry.inplace_names
-            return build_op(
+            op = build_op(
                 name, entry.table, entry.where, built_in=built_in, in_paddle=in_paddle, inplace=inplace
             )
+            return replace(op, defined_as=entry.defined_as)
         if in_paddle:
             return Op(name, mappings={"paddle": paddle_call(name)})
         framework, dot, _ = name.partition(".")

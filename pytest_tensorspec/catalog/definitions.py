@@ -14,6 +14,7 @@ from pytest_tensorspec.config.tables import ConfigError, check_table, load_toml,
 
 CATALOG_VERSION = 1
 NOT_INHERITED = ("also", "like")
+_MEANING = frozenset({"params", "formula", "adapter", "unsupported", "paddle", "torch", "jax", "view"})
 
 
 @cache
@@ -41,6 +42,13 @@ class Definition:
     @property
     def is_template(self) -> bool:
         return self.name.startswith("_")
+
+    @property
+    def defined_as(self) -> str:
+        """The built-in entry that it means the same as. A user's entry may add mappings to one, and change none."""
+        if self.family:
+            return f"{self.family}:{self.name}"
+        return self.base.defined_as if self.base and _MEANING.isdisjoint(self.written) else ""
 
     def author_of(self, key: str) -> Definition:
         """The entry in which one of the table's keys is written."""

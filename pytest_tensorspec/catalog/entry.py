@@ -12,9 +12,11 @@ from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation, Traits
 from framework_workers.spec.signature import Parameter, Signature
 from pytest_tensorspec.cases.model import CaseError
+from pytest_tensorspec.catalog.exact import exact_mapping
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
+from pytest_tensorspec.config.targets import EXACT
 
 _NAME_OR_TABLE = (str, dict)
 _PLAIN_TYPES = (bool, int, float, str)
@@ -84,6 +86,8 @@ class Op:
     undefined: tuple[Undefined, ...] = ()
     choices: dict[str, list[Any]] = field(default_factory=dict)
     """`undefined` and `choices` are the entry's own. `Catalog` adds those of the family and of all ops."""
+    defined_as: str = ""
+    """The built-in entry that says what it means, as `family:entry`."""
 
     _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
 
@@ -98,10 +102,18 @@ class Op:
         return self.name
 
     def mapping(self, target: str, framework: str) -> Mapping:
-        for key in (target, framework, "*"):
+        for key in (target, framework):
             if key in self.mappings:
                 return self.mappings[key]
-        return _UNMAPPED
+        if framework == EXACT and self.defined_as:
+            return exact_mapping(self.defined_as, self.mappings.get("*")) or _UNMAPPED
+        return self.mappings.get("*", _UNMAPPED)
+
+    @property
+    def has_definition(self) -> bool:
+        """Whether the oracle may say who is wrong. A user's `formula` may itself be what is wrong."""
+        is_stated = bool(self.defined_as) or EXACT in self.mappings
+        return is_stated and self.why_unmapped(EXACT, EXACT) is None
 
     def is_composed(self, target: str, framework: str) -> bool:
         """Whether an adapter or a formula builds the op from others. Ours for Paddle only pass the call on."""
@@ -111,7 +123,11 @@ class Op:
     def runs_users_code(self, target: str, framework: str) -> bool:
         """Whether the mapping is neither a framework's own function nor an adapter or formula of ours."""
         mapping = self.mapping(target, framework)
-        if self.built_in or mapping.kind in (MappingKind.NATIVE, MappingKind.UNSUPPORTED):
+        if self.built_in or mapping.kind in (
+            MappingKind.NATIVE,
+            MappingKind.DEFINITION,
+            MappingKind.UNSUPPORTED,
+        ):
             return False
         if mapping.kind is MappingKind.CALL:
             return mapping.name.partition(".")[0] not in ("paddle", "torch", "jax")

@@ -12,6 +12,7 @@ from framework_workers.spec.program import ASSIGN, Apply, Program
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.config.targets import EXACT
 
 OpCalled = Callable[[str, Sequence[Any], dict[str, Any]], Op]
 _ONE_ANSWER_IN_A_FRAMEWORK = (
@@ -40,6 +41,8 @@ class ProgramOp(Op):
         return Mapping(MappingKind.UNSUPPORTED, why) if why else Mapping(MappingKind.NATIVE, self.name)
 
     def why_unmapped(self, target: str, framework: str) -> str | None:
+        if framework == EXACT:
+            return "a program's steps round their results, so it has no one right answer"
         for op in self.called.values():
             if op.view and not _has_one_answer(op.view):
                 return f"{op.name} has several right answers, so it cannot be a step of a program"

@@ -14,10 +14,13 @@ from framework_workers.spec import Device, SpecError
 from framework_workers.spec.errors import unknown
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
 
+EXACT = "exact"
+"""The oracle, which needs no framework and runs in pytest's own interpreter."""
 BACKENDS = {
     "paddle": "framework_workers.backends.paddle:PaddleBackend",
     "torch": "framework_workers.backends.torch:TorchBackend",
     "jax": "framework_workers.backends.jax:JaxBackend",
+    EXACT: "framework_workers.backends.exact:ExactBackend",
 }
 ENTRY_POINT_GROUP = "pytest_tensorspec.backends"
 _TRUTH = ("true", "false")
@@ -129,6 +132,8 @@ def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Tar
     if not re.fullmatch(r"[1-9]\d{0,3}", str(table.get("threads", 1))):
         raise ConfigError(f"{where}: threads takes a number from 1, not {table['threads']!r}")
     _check_compiling(framework, table, where)
+    if framework == EXACT and (stated := [key for key in ("device", "mode", "amp") if key in table]):
+        raise ConfigError(f"{where}: exact is the oracle, and takes no {stated[0]}")
     device = table.get("device", "cpu")
     try:
         parsed = Device.parse(device)

@@ -12,6 +12,7 @@ from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.oracle import as_reference, by_oracle
 from pytest_tensorspec.judge.problems import ChangedInput, NotExact, Overrun
 from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.tensors import judge_tensors
@@ -36,9 +37,14 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     a, b = pair = [
         next((o for o in run.reply(side).outputs if o.name == tensor.name), None) for side in COMPARED
     ]
-    measured = []
-    if a and b and tensor.location and a.dtype.inexact and Compare.ABSENT not in (a.compare, b.compare):
-        measured.append(_by_float64(run, tensor, a))
+    is_against_oracle = b and b.is_exact and tensor.location
+    of_oracle = as_reference(tensor, criteria) if is_against_oracle else by_oracle(tensor, criteria)
+    if of_oracle and (is_against_oracle or of_oracle.accused or of_oracle.seen is Seen.BOTH_WRONG):
+        return replace(verdict, culprit=of_oracle.accused, evidence=(of_oracle,))
+    measured = [of_oracle] if of_oracle else []
+    if a and b and tensor.location and a.dtype.inexact:
+        if Compare.ABSENT not in (a.compare, b.compare):
+            measured.append(_by_float64(run, tensor, a))
         if a.is_gradient:
             measured.append(_by_finite_differences(run, tensor))
     votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []

@@ -86,7 +86,8 @@ class BuiltinRule:
         self.run, self.a, self.b, self.criteria, self.outputs = run, a, b, criteria, outputs
         self.finest, self.precision = finest, coarsest([finest, _precision(a, b, criteria, outputs)])
         self.is_half = self.precision.mantissa_bits < FLOAT32.mantissa_bits
-        self.budget = budget_for(self.precision, _terms(a, criteria, outputs))
+        self.terms = _terms(a, criteria, outputs)
+        self.budget = budget_for(self.precision, self.terms)
         self.metrics = run.measure(a, b, CLOSE * self.budget.unit)
         self.scale: Output | None = None
 

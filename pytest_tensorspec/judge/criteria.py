@@ -16,6 +16,7 @@ from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.config.thresholds import Rule
 from pytest_tensorspec.judge.checks.plan import CheckPlan, plan_checks
+from pytest_tensorspec.judge.runs import CaseOracle
 
 _SPECIAL_VALUES = frozenset({"has_nan", "has_inf"})
 
@@ -42,6 +43,7 @@ class Criteria:
     compiled_side: Side | None = None
     """Where the sides are the eager and the compiled mode of one build."""
     checks: CheckPlan | None = None
+    oracle: CaseOracle | None = None
 
     @property
     def finite_inputs(self) -> bool:
@@ -51,7 +53,9 @@ class Criteria:
         )
 
 
-def criteria_for(case: Case, op: Op, targets: Mapping[Side, Target], settings: Settings) -> Criteria:
+def criteria_for(
+    case: Case, op: Op, targets: Mapping[Side, Target], settings: Settings, oracle: CaseOracle | None = None
+) -> Criteria:
     inputs = case.tensors
     mappings = {side: op.mapping(target.name, target.framework).kind for side, target in targets.items()}
     return Criteria(
@@ -65,6 +69,7 @@ def criteria_for(case: Case, op: Op, targets: Mapping[Side, Target], settings: S
         repeat=settings.repeat,
         checks=plan_checks(case, op, settings.checks) if settings.checks else None,
         op=op,
+        oracle=oracle,
         compiled_side=_compiled_side(op, targets),
         native_sides=[side for side, kind in mappings.items() if kind is MappingKind.NATIVE],
     )

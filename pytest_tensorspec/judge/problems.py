@@ -26,6 +26,13 @@ class NoneAlone:
 
 
 @dataclass(frozen=True, slots=True)
+class NoGradient:
+    """That side gives none, and the other side's is not zero."""
+
+    side: Side
+
+
+@dataclass(frozen=True, slots=True)
 class OtherShape:
     of_reference: tuple[int, ...]
 
@@ -69,6 +76,14 @@ class OverBudget:
     limit: float
     unit: float
     against_float64: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TooManyUlps:
+    """The worst element against the oracle. The limit allows for its condition number."""
+
+    found: float
+    limit: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +164,8 @@ Problem = (
     | FailsPredicate
     | NotExact
     | OverBudget
+    | TooManyUlps
+    | NoGradient
     | LoneError
     | ReferenceFarOff
     | OtherDistribution

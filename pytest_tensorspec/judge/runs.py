@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from framework_workers.execute.metrics import Location, Metrics
-from framework_workers.execute.replies import Output, Probe, Reply
+from framework_workers.execute.replies import Answer, Output, Probe, Reply
 from framework_workers.execute.weighing import Budget, Weighed
 from framework_workers.spec.tensors import Element
 from pytest_tensorspec.config.sides import Side
@@ -48,6 +48,17 @@ class CaseRun(Protocol):
 
     def independent(self, first: Side, second: Side) -> bool:
         """False where two sides share a framework, and so may share a fault."""
+        ...
+
+
+class CaseOracle(Protocol):
+    """The oracle, for one case."""
+
+    @property
+    def has_the_op(self) -> bool: ...
+
+    def answer(self, output: Output, index: int, *, nearby: bool) -> Answer | None:
+        """One element of the result like `output`, and with `nearby` its spread. None where it has no answer."""
         ...
 
 

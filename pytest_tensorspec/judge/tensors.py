@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from framework_workers.execute.replies import Compare, Output, TensorKind
 from pytest_tensorspec.config.sides import REFERENCE, TARGET
@@ -13,6 +14,7 @@ from pytest_tensorspec.judge.builtin import BuiltinRule
 from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.samples import judge_samples
+from pytest_tensorspec.judge.ulps import UlpRule
 from pytest_tensorspec.judge.verdicts import Step, TensorVerdict
 
 _EQUAL = Predicate(Step.EQUAL, lambda metrics: metrics.max_abs == 0)
@@ -32,8 +34,15 @@ def judge_tensors(
         if problem := _structural_problem(a, b, criteria):
             verdicts.append(TensorVerdict(a or of_reference[name], Step.STRUCTURE, problem=problem))
         elif a is not None and b is not None and a.compare is not Compare.NONE:
-            verdicts.append(_judge_pair(run, a, b, criteria, outputs))
+            verdicts.append(_naming_absence(_judge_pair(run, a, b, criteria, outputs), a, b))
     return verdicts
+
+
+def _naming_absence(verdict: TensorVerdict, a: Output, b: Output) -> TensorVerdict:
+    """Zeros stand in for a gradient that a side does not give. Where they fail, it is the gradient that is missing."""
+    if verdict.passed or Compare.ABSENT not in (a.compare, b.compare):
+        return verdict
+    return replace(verdict, problem=problems.NoGradient(TARGET if a.compare is Compare.ABSENT else REFERENCE))
 
 
 def _structural_problem(a: Output | None, b: Output | None, criteria: Criteria) -> problems.Problem | None:
@@ -62,7 +71,7 @@ def _judge_pair(
         return _by_predicate(run, a, b, _EQUAL)
     if predicate.holds is not None:
         return _by_predicate(run, a, b, predicate)
-    return BuiltinRule(run, a, b, criteria, outputs).judge()
+    return (UlpRule if b.is_exact else BuiltinRule)(run, a, b, criteria, outputs).judge()
 
 
 def _by_predicate(run: CaseRun, a: Output, b: Output, predicate: Predicate) -> TensorVerdict:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from framework_workers.execute.weighing import Budget, Weighed
 from framework_workers.spec import DType
+from framework_workers.spec.dtypes import FLOAT32
 
 RULE_VERSION = 2
 """It rises when the built-in rule changes so that a pass may become a mismatch. Baselines record it."""
@@ -70,6 +71,13 @@ def budget_for(precision: DType, terms: int) -> Budget:
     # In half precision, a reference that rounds every step has such elements without cancelling.
     outlier = WORST if roundings > 1 else MOST_WORST
     return Budget(roundings * precision.roundoff, underflow_of(precision), STRETCH_BIAS, outlier)
+
+
+def most_ulps(precision: DType, terms: int) -> float:
+    """Against the oracle: the error of an element, in ulps, over 1 plus its condition number."""
+    if precision.mantissa_bits >= FLOAT32.mantissa_bits:
+        return 16 + math.sqrt(terms - 1)
+    return 4 if precision.itemsize > 1 else 1  # These add their terms in float32.
 
 
 def worst_limit(found: Weighed, *, is_gradient: bool) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from framework_workers.execute.checks.readings import Mode, Variation
 from framework_workers.execute.metrics import Location, Metrics
-from framework_workers.execute.replies import Failure, Output, TensorKind
+from framework_workers.execute.replies import Answer, Failure, Output, TensorKind
 from pytest_tensorspec.config.checks import Check
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.problems import Problem
@@ -83,6 +83,7 @@ class Step(StrEnum):
     EQUAL = "equal"
     EXACT = "exact"
     SIDE_EFFECT = "side effect"
+    ULPS = "ulps"
     DEFAULT = "default"
     FLOAT64_RERUN = "default (float64 rerun)"
     FLOAT32_REFERENCE = "default (float32 reference)"
@@ -98,6 +99,8 @@ class Doubt(Enum):
     SMALL_SAMPLE = auto()
     NO_GRADIENT = auto()
     NO_BACKWARD_IN_REFERENCE = auto()
+    NO_ANSWER = auto()
+    NO_CONDITION = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +116,8 @@ class TensorVerdict:
     doubt: Doubt | None = None
     zero_signs: int = 0
     """Between two modes or builds of one framework: how many zeros have different signs."""
+    unanswered: int = 0
+    """Against the oracle: how many elements have no right value."""
     variation: Variation | None = None
     """Set where a variation of the target's call was held against its plain call."""
 
@@ -149,6 +154,11 @@ class Checked:
 class Seen(Enum):
     """What came of one attempt to name the culprit."""
 
+    ANSWER = auto()
+    """The oracle gave the right value."""
+    BOTH_WRONG = auto()
+    NO_ANSWER = auto()
+    ANSWER_IS_UNSTEADY = auto()
     ALREADY_FLOAT64 = auto()
     NO_FLOAT64_RERUN = auto()
     DIFFERS_IN_FLOAT64 = auto()
@@ -178,6 +188,7 @@ class Evidence:
     """The side that the arbiter agrees with."""
     value: complex = 0
     """The slope, or the largest input."""
+    answer: Answer | None = None
     failure: Failure | None = None
 
 

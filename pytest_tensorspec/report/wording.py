@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import assert_never
 
-from framework_workers.execute.replies import Exact, Failure, FailureKind, Stage, TensorKind
+from framework_workers.execute.replies import Answer, Exact, Failure, FailureKind, Stage, TensorKind
 from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.variants import Sign, Symptom
@@ -45,6 +45,8 @@ _DOUBTS = {
     Doubt.SMALL_SAMPLE: "the sample is too small to judge its distribution, even when it is drawn again",
     Doubt.NO_GRADIENT: "neither side gives a gradient",
     Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
+    Doubt.NO_ANSWER: "no element has a right value, as at a pole",
+    Doubt.NO_CONDITION: "it is not correctly rounded, and the oracle could not find its condition number",
 }
 _EXACT = {
     Exact.COPIED: "the op only moves or selects these values",
@@ -82,6 +84,10 @@ _CAUSES = {
     Cause.SKIPPED_BY_PYTEST: "skipped by a mark or a fixture",
 }
 _EVIDENCE = {
+    Seen.ANSWER: "exact: {answer}, and rounding explains both sides there",
+    Seen.BOTH_WRONG: "exact: {answer}, so both sides are wrong",
+    Seen.NO_ANSWER: "exact: it has no answer for the worst element, or the case is too large for it",
+    Seen.ANSWER_IS_UNSTEADY: "exact: the worst element lies at a kink, or moves that much with an ulp of the inputs",
     Seen.ALREADY_FLOAT64: "float64 rerun: the case is already in float64",
     Seen.NO_FLOAT64_RERUN: "float64 rerun: a side cannot run it",
     Seen.DIFFERS_IN_FLOAT64: "float64 rerun: the sides' {tensor} differ there too, so it is not rounding",
@@ -104,6 +110,7 @@ _EVIDENCE = {
     ),
 }
 _ACCUSATIONS = {
+    Seen.ANSWER: "exact: {answer}, and only {accused} is far from it",
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
     Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
     Seen.EAGER_DEFINES: "modes of one build: eager defines valid calls, dtypes, shapes, aliasing and exact results",
@@ -178,6 +185,8 @@ class Wording:
                 what = (
                     first.rule
                     if first.metrics is None
+                    else "missing"
+                    if isinstance(first.problem, problems.NoGradient)
                     else "NaN or inf"
                     if first.metrics.misplaced
                     else "values"
@@ -209,7 +218,7 @@ class Wording:
     def _difference(self, verdict: Verdict) -> str:
         first, *others = verdict.failed_tensors
         more = f" (and {len(others)} more)" if others else ""
-        if first.metrics is None or first.metrics.misplaced:
+        if first.metrics is None or first.metrics.misplaced or isinstance(first.problem, problems.NoGradient):
             return f"{first.name}{more}: {self.problem(first)}"
         return f"{first.name}{more}: values differ, max_abs {first.metrics.max_abs:.3g}, rel {first.metrics.rel:.3g}"
 
@@ -259,6 +268,10 @@ class Wording:
                 return f"{_EXACT[why]}, so it must be exact"
             case problems.OverBudget():
                 return _over_budget(problem)
+            case problems.TooManyUlps(found, limit):
+                return f"the worst element is off by {found:.3g} ulps, where its condition number allows {limit:.3g}"
+            case problems.NoGradient(side):
+                return f"it is missing: {self.name(side)} gives no gradient"
             case problems.LoneError(share):
                 return f"an element is off by {100 * share:.2g}%, while all the rest are correctly rounded"
             case problems.ReferenceFarOff(error):
@@ -282,6 +295,7 @@ class Wording:
     def evidence(self, evidence: Evidence) -> str:
         return (_ACCUSATIONS if evidence.accused else _EVIDENCE)[evidence.seen].format(
             accused=self.name(evidence.accused),
+            answer=evidence.answer and _right_value(evidence.answer),
             agreeing=self.name(evidence.agreeing),
             arbiter=self.name(ARBITER),
             tensor=evidence.tensor,
@@ -296,6 +310,8 @@ class Wording:
                 f"{tensor.name}: {_DOUBTS[tensor.doubt]}" for tensor in verdict.tensors if tensor.doubt
             )
         for tensor in verdict.tensors:
+            if tensor.unanswered and not tensor.doubt:
+                yield f"{tensor.name}: {tensor.unanswered} element(s) have no right value, and were not judged"
             if tensor.zero_signs:
                 yield f"{tensor.name}: {tensor.zero_signs} zero(s) have another sign than in {self.name(REFERENCE)}"
         for each in verdict.checks:
@@ -323,6 +339,13 @@ class Wording:
 
     def unjudged(self, verdict: Verdict) -> dict[str, str]:
         return {name: _DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
+
+
+def _right_value(answer: Answer) -> str:
+    words = f"the right value of the worst element is {answer.value}"
+    if not answer.cotangent:
+        return words
+    return f"{words} (a slope of {answer.value / answer.cotangent}, times the cotangent)"
 
 
 def _repetition(replayed: Replayed) -> str:

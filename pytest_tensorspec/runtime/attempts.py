@@ -114,7 +114,9 @@ class Attempts:
         assert case is not None
         try:
             run.start_reference()
-            verdict = judge_case(run, criteria_for(case, run.op, run.targets, self.pipeline.settings))
+            verdict = judge_case(
+                run, criteria_for(case, run.op, run.targets, self.pipeline.settings, queued.oracle)
+            )
         except ComparisonFailed as failed:
             return failed.verdict
         if verdict.failures:

@@ -20,6 +20,7 @@ from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
 from pytest_tensorspec.runtime import memory
 from pytest_tensorspec.runtime.device_run import DeviceRun
 from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.oracle import Oracle
 from pytest_tensorspec.runtime.pool import ARENAS, Pool
 from pytest_tensorspec.runtime.worker import Turn, Worker
 from pytest_tensorspec.runtime.worker_run import WorkerRun
@@ -47,6 +48,7 @@ class Queued:
     column: int | None = None
     size: int = 0
     run: WorkerRun | None = None
+    oracle: Oracle | None = None
     judged: Verdict | None = None
     """Of the run, once the judge has had all that it needs."""
 
@@ -154,6 +156,7 @@ class Pipeline:
         # Large cases keep to the same few arenas, whose pages are then already there.
         arena = self._free.pop(0 if queued.size > _WORTH_SPARING else -1)
         queued.run = make(case, Turn(next(self._turns), job), op, self.settings.seed, targets, workers, arena)
+        queued.oracle = Oracle(self.pool, queued.run, case)
         # CPU builds lack many half-precision kernels and emulate others, so the reference may toil for nothing.
         queued.run.start(
             hold_back_reference=not job.sides.use_gpu

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from framework_workers.spec import Device
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import Side, Sides
-from pytest_tensorspec.config.targets import Target
+from pytest_tensorspec.config.targets import EXACT, Target
 from pytest_tensorspec.runtime.environments import find_interpreter
 from pytest_tensorspec.runtime.installer import Progress
 from pytest_tensorspec.runtime.supervisor import Supervisor
@@ -12,6 +13,7 @@ from pytest_tensorspec.runtime.worker import Worker
 
 ARENAS = 64
 """One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
+_ORACLE = Target(EXACT, EXACT, Device.cpu())
 
 
 class Pool:
@@ -36,6 +38,10 @@ class Pool:
                 supervisor, slot = Supervisor(target, interpreter, self.settings), 0
             self._workers[target, copy] = Worker(supervisor, slot, self.arenas, self._timeout)
         return self._workers[target, copy]
+
+    def oracle(self) -> Worker:
+        """The one that blame asks. No side has it, so no question waits behind cases that were sent ahead."""
+        return self._parent.oracle() if self._parent else self.worker(_ORACLE, len(Side))
 
     def workers(self, sides: Sides) -> dict[Side, Worker]:
         if sides not in self._by_sides:

@@ -28,6 +28,7 @@ _RUNS = {
     Probe.TIES: 16,
     Probe.ENVELOPE: 12,
     Probe.NARROWING: 12,
+    Probe.CONDITION: 10,
     Probe.SLOPES: 3,
     Probe.EXACTNESS: 3,
     Probe.OVERWRITING: 2,
@@ -87,7 +88,7 @@ class WorkerRun(HostMeasurements):
             worker.arenas[arena].clear()
 
     def start(self, *, hold_back_reference: bool) -> None:
-        message = self._message(Probe.PLAIN, {}, 0)
+        message = self.message(Probe.PLAIN, {}, 0, self.arena)
         for side in (TARGET,) if hold_back_reference else COMPARED:
             if side in self.sides:
                 self._requests[side, Probe.PLAIN] = self._submit(side, message)
@@ -117,7 +118,7 @@ class WorkerRun(HostMeasurements):
     def ask_ahead(self, side: Side, probe: Probe, **options: Any) -> None:
         """Its reply must be taken before the side is asked anything else, since it takes the arena's free end."""
         if (key := (side, probe, *options.values())) not in self._requests:
-            message = self._message(probe, options, self.workers[side].arenas[self.arena].end)
+            message = self.message(probe, options, self.workers[side].arenas[self.arena].end, self.arena)
             self._requests[key] = self._submit(side, message, _RUNS.get(probe, 1))
             self.workers[side].flush()
 
@@ -136,8 +137,8 @@ class WorkerRun(HostMeasurements):
             self._owners[id(output)] = side
         return reply
 
-    def _message(self, probe: Probe, options: dict[str, Any], offset: int) -> bytes:
-        where = {"arena": self.arena, "offset": offset, "copy_up_to": self.copy_up_to}
+    def message(self, probe: Probe, options: dict[str, Any], offset: int, arena: int) -> bytes:
+        where = {"arena": arena, "offset": offset, "copy_up_to": self.copy_up_to}
         where["aliases"] = self._watches_aliases
         return frame(("run", {"call": self._call, "probe": probe, "options": options, **where}))
 

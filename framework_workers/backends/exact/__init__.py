@@ -5,7 +5,8 @@ A run is repeated with more bits until every result is settled. Only then is it 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -36,13 +37,21 @@ T = TypeVar("T")
 
 
 class ExactBackend(Backend):
+    is_oracle = True
     has_mutable_tensors = False
     namespace = namespace
     most_work = MOST_WORK
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        if settings["device"].kind != "cpu" or settings["mode"] != "eager" or settings["amp"]:
-            raise RuntimeError("exact takes no device, mode or amp")
+        """It has no device, mode or precision to take up."""
+
+    @contextmanager
+    def limited_to(self, most_work: float) -> Iterator[None]:
+        self.most_work = most_work
+        try:
+            yield
+        finally:
+            self.most_work = MOST_WORK
 
     def describe(self) -> dict[str, Any]:
         return {"version": flint.__version__, "device": "cpu"}
@@ -82,7 +91,9 @@ class ExactBackend(Backend):
         exact = astype(tensor, dtype)
         if not dtype.inexact or dtype.mantissa_bits >= tensor.dtype.mantissa_bits > 0:
             return exact
-        return Array(self.tensor(self.to_host(exact), dtype).data, dtype, [(exact, lambda gradient: gradient)])
+        return Array(
+            self.tensor(self.to_host(exact), dtype).data, dtype, [(exact, lambda gradient: gradient)]
+        )
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]

@@ -13,7 +13,7 @@ from framework_workers.backends.exact import reductions, tape
 from framework_workers.backends.exact.arrays import Array, astype, broadcast_to, result_type, total
 from framework_workers.backends.exact.numbers import INF, real
 from framework_workers.backends.exact.pointwise import log, sign, sqrt, where
-from framework_workers.backends.exact.structure import arange, concatenate, eye, moveaxis, ones, roll, stack
+from framework_workers.backends.exact.structure import arange, concatenate, eye, ones, roll, stack
 from framework_workers.spec import Unsupported
 
 

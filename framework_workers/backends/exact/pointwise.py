@@ -12,7 +12,14 @@ import numpy as np
 from flint import acb, arb
 
 from framework_workers.backends.exact import tape
-from framework_workers.backends.exact.arrays import Array, as_inexact, asarray, on_integers, on_parts, operands
+from framework_workers.backends.exact.arrays import (
+    Array,
+    as_inexact,
+    asarray,
+    on_integers,
+    on_parts,
+    operands,
+)
 from framework_workers.backends.exact.numbers import NAN, NO_ANSWER, Number, Unsettled, order, pi, real
 from framework_workers.backends.exact.rules import Formula, Rule
 from framework_workers.spec import Unsupported
@@ -68,7 +75,12 @@ sin, cos, tan, sinh, cosh, tanh, atan, asinh, expm1 = map(
     _elementary, ("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh", "expm1")
 )
 asin, acos, atanh = (_elementary(name, -1, 1) for name in ("asin", "acos", "atanh"))
-sqrt, log, log1p, acosh = _elementary("sqrt", 0), _elementary("log", 0), _elementary("log1p", -1), _elementary("acosh", 1)
+sqrt, log, log1p, acosh = (
+    _elementary("sqrt", 0),
+    _elementary("log", 0),
+    _elementary("log1p", -1),
+    _elementary("acosh", 1),
+)
 arccos = acos
 _exp = _elementary("exp")
 

@@ -6,15 +6,14 @@ import builtins
 import functools
 import math
 import operator
-import string
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from framework_workers.backends.exact import pointwise, tape
-from framework_workers.backends.exact.arrays import Array, as_inexact, astype, axes_of, operands, total
-from framework_workers.backends.exact.numbers import INF, NO_ANSWER, Unsettled, is_nan, order
+from framework_workers.backends.exact.arrays import Array, as_inexact, astype, axes_of, total
+from framework_workers.backends.exact.numbers import NO_ANSWER, Unsettled, is_nan, order
 from framework_workers.backends.exact.pointwise import exp, isnan, log, sqrt, where
 from framework_workers.backends.exact.structure import concatenate, full, moveaxis, stop_gradient
 from framework_workers.spec import DType
@@ -49,7 +48,9 @@ def nanmean(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
 
 def var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False) -> Array:
     centred = x - mean(x, axis, keepdims=True)
-    return sum((centred * centred.conj()).real, axis, keepdims) / builtins.max(_count(x, axis) - correction, 0)
+    return sum((centred * centred.conj()).real, axis, keepdims) / builtins.max(
+        _count(x, axis) - correction, 0
+    )
 
 
 def std(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False) -> Array:
@@ -89,7 +90,9 @@ def ranks(x: Array) -> np.ndarray:
 
     numbers = list(x.data.flat)
     tape.EFFORT.spend(len(numbers) * 30)
-    places = sorted(range(len(numbers)), key=functools.cmp_to_key(lambda i, j: compare(numbers[i], numbers[j])))
+    places = sorted(
+        range(len(numbers)), key=functools.cmp_to_key(lambda i, j: compare(numbers[i], numbers[j]))
+    )
     found = np.zeros(len(numbers), np.int64)
     for before, place in zip(places, places[1:], strict=False):  # noqa: RUF007
         found[place] = found[before] + (compare(numbers[before], numbers[place]) != 0)

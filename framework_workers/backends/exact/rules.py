@@ -130,12 +130,16 @@ class Rule:
         EFFORT.spend(2000)
         with precision(2 * _NEARER):
             points = [approach(power_of_two(each)) for each in (_NEAR, _NEARER)]
-        near, nearer = (refined(self.formula, point, extra_bits=(*_EXTRA_BITS, 3 * _NEARER)) for point in points)
+        near, nearer = (
+            refined(self.formula, point, extra_bits=(*_EXTRA_BITS, 3 * _NEARER)) for point in points
+        )
         if type(near) is not arb or type(nearer) is not arb:
             return nearer if type(near) is type(nearer) else NO_ANSWER
         if near.abs_lower() > 16 and nearer / near > _GROWTH:
             return INF if nearer > 0 else -INF
-        is_steady = all(is_known_to(e, ctx.prec) for e in (near, nearer)) and to_python(near) == to_python(nearer)
+        is_steady = all(is_known_to(e, ctx.prec) for e in (near, nearer)) and to_python(near) == to_python(
+            nearer
+        )
         return nearer if is_steady else NO_ANSWER
 
     def slope(self, position: int, direction: complex = 1) -> Rule:

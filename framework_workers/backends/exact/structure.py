@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from framework_workers.backends.exact import tape
-from framework_workers.backends.exact.arrays import Array, asarray, astype, broadcast_to, plain_index, result_type
+from framework_workers.backends.exact.arrays import (
+    Array,
+    asarray,
+    astype,
+    broadcast_to,
+    plain_index,
+    result_type,
+)
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import BOOL, FLOAT32, INT64
 

@@ -32,7 +32,9 @@ class Node:
 
     __slots__ = ("data", "dtype", "is_tracked", "serial", "sources")
 
-    def __init__(self, data: Any, dtype: DType, sources: Sequence[tuple[Any, Callable[..., Any]]] = ()) -> None:
+    def __init__(
+        self, data: Any, dtype: DType, sources: Sequence[tuple[Any, Callable[..., Any]]] = ()
+    ) -> None:
         """`data` holds objects for a float or complex dtype, and is a plain numpy array for the others."""
         self.data, self.dtype = np.asarray(data, object if dtype.inexact else dtype.name), dtype
         self.sources = [each for each in sources if each[0].is_tracked and dtype.inexact]
@@ -58,7 +60,9 @@ def rearranged(move: Callable[..., Any], *nodes: N) -> N:
 
     def backward(source: N, start: int, gradient: N) -> N:
         ends = np.cumsum([each.data.size for each in nodes])
-        numbered = [np.arange(end - e.data.size, end).reshape(e.shape) for e, end in zip(nodes, ends, strict=True)]
+        numbered = [
+            np.arange(end - e.data.size, end).reshape(e.shape) for e, end in zip(nodes, ends, strict=True)
+        ]
         origins = np.asarray(move(*numbered)) - start
         is_own = (origins >= 0) & (origins < source.data.size)
         return scattered(rearranged(lambda all_: all_[is_own], gradient), origins[is_own], source.shape)

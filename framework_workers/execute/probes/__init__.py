@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from framework_workers.execute.probes import exactness, kinks, narrowing, reruns, scales, slopes
+from framework_workers.execute.probes import exactness, kinks, narrowing, oracle, reruns, scales, slopes
 from framework_workers.execute.replies import Probe
 from framework_workers.execute.results import Results
 from framework_workers.execute.timing import timed
@@ -22,5 +22,7 @@ PROBES: dict[Probe, Callable[..., Results]] = {
     Probe.TIES: kinks.ties,
     Probe.ENVELOPE: kinks.envelope,
     Probe.SLOPES: slopes.slopes,
+    Probe.CONDITION: oracle.condition,
+    Probe.ANSWER: oracle.answer,
     Probe.TIMED: timed,
 }

@@ -66,9 +66,12 @@ def input_peak(call: Call) -> float:
 class Nudger:
     """Runs a call with each element of each float input multiplied by its own factor near 1."""
 
-    def __init__(self, call: Call, *, cotangents: bool, at_zero: float = 0.0) -> None:
-        """`at_zero` is the size by which an input's zeros are moved, as if they had it. Otherwise they stay."""
-        self.call, self._moves_cotangents, self._at_zero = call, cotangents, at_zero
+    def __init__(self, call: Call, *, cotangents: bool, at_zero: float = 0.0, is_firm: bool = False) -> None:
+        """`at_zero` is the size by which an input's zeros are moved, as if they had it. Otherwise they stay.
+
+        A firm one moves every element by at least half the step.
+        """
+        self.call, self._moves_cotangents, self._at_zero, self._is_firm = call, cotangents, at_zero, is_firm
         self.inputs = [each for each in call.inputs if each.dtype.inexact]
         self.last_moved: list[np.ndarray] = []
         """The real numbers in the last run's inputs and cotangents."""
@@ -98,6 +101,8 @@ class Nudger:
         values = decode(stored, dtype).astype(storage_of(wide), copy=False)
         reals = values.reshape(-1).view(storage_of(part_of(wide)))
         change = raw_words(stream(key), reals.size, "i1").astype(reals.dtype)
+        if self._is_firm:
+            change = change / 2 + np.where(change < 0, -64, 64).astype(reals.dtype)
         change *= step / 128
         moved = change + 1
         moved *= reals

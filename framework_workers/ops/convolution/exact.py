@@ -98,7 +98,9 @@ def unfold(x: Array, kernel_sizes: Any, strides: Any, paddings: Any, dilations: 
 
 
 @defines("nn.fold")
-def fold(x: Array, output_sizes: Any, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> Array:
+def fold(
+    x: Array, output_sizes: Any, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any
+) -> Array:
     windows = unfold_windows((1, 1, *per_axis(output_sizes, 2)), kernel_sizes, strides, paddings, dilations)
     size = math.prod(windows.kernel)
     return _pasted(x.reshape(len(x), x.shape[1] // size, size, x.shape[2]), windows, windows.counts)

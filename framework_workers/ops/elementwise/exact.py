@@ -16,7 +16,21 @@ from framework_workers.spec.dtypes import COMPLEX64, COMPLEX128, FLOAT64
 
 by_formula("stanh")
 for _name in (
-    *("ceil", "floor", "square", "sqrt", "rsqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "erf", "i0"),
+    *(
+        "ceil",
+        "floor",
+        "square",
+        "sqrt",
+        "rsqrt",
+        "exp",
+        "expm1",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "erf",
+        "i0",
+    ),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 ):
     defines(_name)(getattr(xp, _name))

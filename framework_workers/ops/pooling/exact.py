@@ -68,7 +68,10 @@ def lp_pool(
     x: Array, norm_type: float, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool, data_format: str
 ) -> Array:
     axis = channel_axis(data_format, x.ndim)
-    windows, x = lp_pool_windows(x.shape, axis, kernel_size, stride, padding, ceil_mode), xp.moveaxis(x, axis, 1)
+    windows, x = (
+        lp_pool_windows(x.shape, axis, kernel_size, stride, padding, ceil_mode),
+        xp.moveaxis(x, axis, 1),
+    )
     if math.isinf(norm_type):
         windows.need_elements()
         sign = math.copysign(1, norm_type)

@@ -133,7 +133,11 @@ def grid_sample(x: Array, grid: Array, mode: str, padding_mode: str, align_corne
     for length, coordinate in zip(x.shape[2:], xp.moveaxis(grid, -1, 0)[::-1], strict=True):
         at = _pixel_positions(coordinate, length, padding_mode, align_corners)
         left = xp.floor(at)
-        taps = [(xp.rint(at), 1 + 0 * left)] if mode == "nearest" else [(left, left + 1 - at), (left + 1, at - left)]
+        taps = (
+            [(xp.rint(at), 1 + 0 * left)]
+            if mode == "nearest"
+            else [(left, left + 1 - at), (left + 1, at - left)]
+        )
         neighbours.append([(xp.astype(pixel, xp.int64), weight, length) for pixel, weight in taps])
     x, batch = xp.moveaxis(x, 1, -1), xp.arange(len(x)).reshape(-1, *[1] * (x.ndim - 2))
     out = xp.zeros((), x.dtype)

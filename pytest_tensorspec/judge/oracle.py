@@ -1,0 +1,82 @@
+"""What the oracle's value at the worst element says about the two sides."""
+
+from __future__ import annotations
+
+import cmath
+import math
+
+import numpy as np
+
+from framework_workers.execute.replies import Answer
+from framework_workers.spec.dtypes import coarsest
+from pytest_tensorspec.config.sides import COMPARED, TARGET
+from pytest_tensorspec.judge import tolerances
+from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.ulps import ulp_of
+from pytest_tensorspec.judge.verdicts import Evidence, Seen, Step, TensorVerdict
+
+_MARGIN = 4
+"""The right side must be this many times nearer to the right value than the sides are to each other."""
+_ALIKE = 0.01
+"""Beside a NaN or an infinity there is no gap to go by, and a finite value need only be within this share."""
+_LEAST_JUMP = 1e-3
+_MANY_TERMS = 1 << 12
+
+
+def by_oracle(tensor: TensorVerdict, criteria: Criteria) -> Evidence | None:
+    """None where it does not have the op, or the sides do not differ by element."""
+    worst, output, oracle = tensor.location, tensor.output, criteria.oracle
+    if worst is None or oracle is None or not oracle.has_the_op:
+        return None
+    answer = oracle.answer(output, worst.index, nearby=False)
+    if answer is None:
+        return Evidence(Seen.NO_ANSWER)
+    errors = [_apart(value, answer.value) for value in (worst.a, worst.b)]
+    gap = _apart(worst.a, worst.b)
+    limit = gap / _MARGIN if math.isfinite(gap) else _ALIKE * _size(answer.value)
+    far = [side for side, error in zip(COMPARED, errors, strict=True) if error > limit * output.dtype.inexact]
+    # The built-in rule has already found that rounding does not explain the gap. A user's rule may be stricter.
+    is_beyond_rounding = isinstance(tensor.rule, Step) and not output.is_gradient
+    if output.dtype.inexact and not (is_beyond_rounding and len(far) == 1):
+        answer = oracle.answer(output, worst.index, nearby=True) or answer
+        if output.is_gradient and answer.spread > (limit if math.isfinite(gap) else _least_jump(answer)):
+            return Evidence(Seen.ANSWER_IS_UNSTEADY, tensor=tensor.name)
+        allowed = _rounding(tensor, answer, criteria, is_strict=len(far) == 1)
+        far = [side for side in far if errors[COMPARED.index(side)] > allowed]
+    seen = Seen.BOTH_WRONG if len(far) == 2 else Seen.ANSWER
+    return Evidence(seen, far[0] if len(far) == 1 else None, tensor.name, answer=answer)
+
+
+def as_reference(tensor: TensorVerdict, criteria: Criteria) -> Evidence:
+    """For a tensor that failed against the oracle itself. A user's rule may ask for more than rounding allows."""
+    assert tensor.location is not None
+    if not isinstance(tensor.rule, Step) and (evidence := by_oracle(tensor, criteria)):
+        return evidence
+    answer = None
+    if criteria.oracle and tensor.output.is_gradient and criteria.traits.elementwise:  # For the slope itself.
+        answer = criteria.oracle.answer(tensor.output, tensor.location.index, nearby=False)
+    return Evidence(Seen.ANSWER, TARGET, tensor.name, answer=answer or Answer(tensor.location.b))
+
+
+def _size(value: complex) -> float:
+    return abs(value) if cmath.isfinite(value) else 0.0
+
+
+def _apart(first: complex, second: complex) -> float:
+    if cmath.isfinite(first) and cmath.isfinite(second):
+        return 2 * abs(first / 2 - second / 2) if isinstance(first, float | complex) else abs(first - second)
+    return 0.0 if repr(complex(first)) == repr(complex(second)) else math.inf
+
+
+def _least_jump(answer: Answer) -> float:
+    return max(_size(answer.value) / _MARGIN, _LEAST_JUMP)
+
+
+def _rounding(tensor: TensorVerdict, answer: Answer, criteria: Criteria, *, is_strict: bool) -> float:
+    """The error that rounding explains. It is held lower where the other side shows that one can be right."""
+    precision = coarsest([tensor.output.dtype, *([criteria.mixed] if criteria.mixed else [])])
+    if is_strict and isinstance(tensor.rule, Step):
+        return 0.0
+    ulps = tolerances.most_ulps(precision, 1 if criteria.traits.elementwise else _MANY_TERMS)
+    ulp = ulp_of(np.array(_size(answer.value)), precision).item()
+    return ulps * (ulp + answer.spread + tolerances.underflow_of(precision))

@@ -1,0 +1,37 @@
+"""Asks the oracle about a case that has failed. Its worker is started by the first question."""
+
+from __future__ import annotations
+
+from framework_workers.execute.replies import Answer, Output, Probe
+from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.config.targets import EXACT
+from pytest_tensorspec.runtime.pool import Pool
+from pytest_tensorspec.runtime.worker import Request
+from pytest_tensorspec.runtime.worker_run import WorkerRun
+
+MOST_ELEMENTS = 1 << 26
+"""Its worker generates all of a case's inputs, even for one element of a result."""
+
+
+class Oracle:
+    """For one case. It is no side: whatever befalls its worker, there is just no answer."""
+
+    def __init__(self, pool: Pool, run: WorkerRun, case: Case) -> None:
+        self._pool, self._run, self._case = pool, run, case
+        self._answers: dict[tuple[str, int, bool], Answer | None] = {}
+
+    @property
+    def has_the_op(self) -> bool:
+        return self._run.op.has_definition
+
+    def answer(self, output: Output, index: int, *, nearby: bool) -> Answer | None:
+        if sum(spec.size for spec in self._case.tensors) > MOST_ELEMENTS:
+            return None
+        if (key := (output.name, index, nearby)) not in self._answers:
+            options = {"name": output.name, "shape": output.shape, "index": index, "nearby": nearby}
+            message = self._run.message(Probe.ANSWER, options, 0, arena=0)
+            worker = self._pool.oracle()
+            request = worker.submit(Request(message, operation=self._run.op.operation(EXACT, EXACT)))
+            figures = worker.wait(request).figures
+            self._answers[key] = figures if isinstance(figures, Answer) else None
+        return self._answers[key]
