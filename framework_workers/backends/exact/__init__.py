@@ -5,7 +5,7 @@ A run is repeated with more bits until every result is settled. Only then is it 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -46,7 +46,7 @@ class ExactBackend(Backend):
         """It has no device, mode or precision to take up."""
 
     @contextmanager
-    def limited_to(self, most_work: float) -> Iterator[None]:
+    def limited_to(self, most_work: float) -> Generator[None]:
         self.most_work = most_work
         try:
             yield

@@ -111,7 +111,7 @@ def _extreme(sense: int, x: Array, axis: Any = None, keepdims: bool = False) -> 
 
 
 def _position(sense: int, x: Array, axis: int | None = None, keepdims: bool = False) -> Array:
-    heights = np.where(isnan(x).data, x.size, sense * ranks(x))
+    heights: Any = np.where(isnan(x).data, x.size, sense * ranks(x))
     return Array(heights.argmax(axis, keepdims=keepdims), INT64)
 
 

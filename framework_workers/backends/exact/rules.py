@@ -195,7 +195,7 @@ def refined(formula: Formula, balls: Sequence[Number], extra_bits: Sequence[int]
     return value
 
 
-def _by_differences(formula: Formula, position: int, direction: complex, *balls: Number) -> Number:
+def _by_differences(formula: Formula, position: int, direction: Number, *balls: Number) -> Number:
     """The slope along `direction`, from points on both sides that are as near as the precision is high.
 
     The k-th rise is over k steps to each side. It is the jump at the point, plus 2 k steps times the mean slope.

@@ -59,7 +59,7 @@ def _movements(call: Call) -> Results:
         direction = 0 if has_one_input else line
         near, far = (float_arrays(call, nudger.run(direction, steps * signed)) for steps in (1, 2))
         for name, values in centre.items():
-            if np.shape(near.get(name)) == np.shape(far.get(name)) == values.shape:
+            if all(name in each and each[name].shape == values.shape for each in (near, far)):
                 moved = np.minimum(np.abs(near[name] - values), np.abs(far[name] - near[name]))
                 moved = np.where(np.isfinite(moved), np.minimum(moved / step, FLOAT64.highest), 0.0)
                 movements[name] = np.maximum(movements[name], moved)

@@ -26,7 +26,7 @@ defines("nn.hardswish")(pointwise(lambda x: x * (x + 3).max(0).min(6) / 6))
 
 
 @defines("nn.leaky_relu")
-def leaky_relu(x: Array, negative_slope: float | Array) -> Array:
+def leaky_relu(x: Array, negative_slope: Number | Array) -> Array:
     return xp.where(x > 0, x, x * negative_slope)
 
 

@@ -1,4 +1,4 @@
-"""What the functions of one number mean. A formula given to `pointwise` takes FLINT's balls, and others take tensors."""
+"""What the functions of one number mean. A formula for `pointwise` takes FLINT's balls, and others take tensors."""
 
 from __future__ import annotations
 
@@ -16,21 +16,8 @@ from framework_workers.spec.dtypes import COMPLEX64, COMPLEX128, FLOAT64
 
 by_formula("stanh")
 for _name in (
-    *(
-        "ceil",
-        "floor",
-        "square",
-        "sqrt",
-        "rsqrt",
-        "exp",
-        "expm1",
-        "log",
-        "log2",
-        "log10",
-        "log1p",
-        "erf",
-        "i0",
-    ),
+    *("ceil", "floor", "square", "sqrt", "rsqrt", "erf", "i0"),
+    *("exp", "expm1", "log", "log2", "log10", "log1p"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 ):
     defines(_name)(getattr(xp, _name))
@@ -140,7 +127,7 @@ defines("betaln")(pointwise(lambda x, y: _log_gamma(x) + _log_gamma(y) - _log_ga
 
 @defines("multigammaln")
 def multigammaln(x: Array, p: int) -> Array:
-    return sum((gammaln(x - each / 2) for each in range(p)), pi().log() * p * (p - 1) / 4)
+    return sum((gammaln(x - each / 2) for each in range(1, p)), gammaln(x)) + pi().log() * p * (p - 1) / 4
 
 
 @defines("digamma", "polygamma")
