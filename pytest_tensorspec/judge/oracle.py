@@ -77,6 +77,7 @@ def _rounding(tensor: TensorVerdict, answer: Answer, criteria: Criteria, *, is_s
     precision = coarsest([tensor.output.dtype, *([criteria.mixed] if criteria.mixed else [])])
     if is_strict and isinstance(tensor.rule, Step):
         return 0.0
-    ulps = tolerances.most_ulps(precision, 1 if criteria.traits.elementwise else _MANY_TERMS)
+    terms = 1 if criteria.traits.elementwise else _MANY_TERMS
+    ulps = tolerances.most_ulps(precision, terms, is_gradient=tensor.output.is_gradient)
     ulp = ulp_of(np.array(_size(answer.value)), precision).item()
     return ulps * (ulp + answer.spread + tolerances.underflow_of(precision))

@@ -73,10 +73,10 @@ def budget_for(precision: DType, terms: int) -> Budget:
     return Budget(roundings * precision.roundoff, underflow_of(precision), STRETCH_BIAS, outlier)
 
 
-def most_ulps(precision: DType, terms: int) -> float:
+def most_ulps(precision: DType, terms: int, *, is_gradient: bool) -> float:
     """Against the oracle: the error of an element, in ulps, over 1 plus its condition number."""
     if precision.mantissa_bits >= FLOAT32.mantissa_bits:
-        return 16 + math.sqrt(terms - 1)
+        return 16 * (WORST_IN_GRADIENTS if is_gradient else 1) + math.sqrt(terms - 1)
     return 4 if precision.itemsize > 1 else 1  # These add their terms in float32.
 
 

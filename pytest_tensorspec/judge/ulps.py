@@ -19,6 +19,9 @@ from pytest_tensorspec.judge.problems import Figure, Misplaced, OverBudget, Prob
 from pytest_tensorspec.judge.runs import result_of
 from pytest_tensorspec.judge.verdicts import Doubt, Step, TensorVerdict
 
+_COTANGENT = 1.0
+"""About the size of one. It stands for the terms of a gradient that is zero everywhere."""
+
 
 def ulp_of(values: np.ndarray, dtype: DType) -> np.ndarray:
     """The gap between neighbouring numbers of the dtype, at the size of each value."""
@@ -42,12 +45,14 @@ class UlpRule(BuiltinRule):
 
     def judge(self) -> TensorVerdict:
         right = self._values(self.b)
-        self.ulps = tolerances.most_ulps(self.precision, self.terms)
+        self.ulps = tolerances.most_ulps(self.precision, self.terms, is_gradient=self.a.is_gradient)
         self.budget = replace(self.budget, unit=self.precision.eps)
         if not (self.metrics.misplaced or np.isnan(right).any()):
             if self.metrics.max_abs and (verdict := self._as_exact()):
                 return verdict
-            if self.run.measure(self.a, self.b, self.budget.unit).excess <= self.budget.floor:
+            # The condition numbers cost ten runs, and could only raise this limit.
+            least = self.budget.floor + self.budget.unit * self._shared_terms(np.abs(right), if_none=0.0)
+            if self.run.measure(self.a, self.b, self.budget.unit).excess <= least:
                 return self._passed(Step.ULPS)
         self.scale = result_of(self.run, REFERENCE, self.b, Probe.CONDITION)
         if self.scale is None:
@@ -65,7 +70,7 @@ class UlpRule(BuiltinRule):
     def _by_element(self, right: np.ndarray, scale: np.ndarray) -> TensorVerdict:
         dtype, budget, given = widened(self.a.dtype), self.budget, self._values(self.a)
         ours = Stored(comparable(given, right, scale, self.a.dtype), dtype)
-        theirs, sizes = Stored(right, dtype), Stored(self._allowing_for_coordinates(scale), FLOAT64)
+        theirs, sizes = Stored(right, dtype), Stored(self._sizes(scale), FLOAT64)
         worst = locate(ours, theirs, self.ulps * budget.unit, self.ulps * budget.floor, sizes)
         worst = replace(worst, a=given.flat[worst.index].item())
         misplaced = measure(ours, theirs, 0.0).misplaced
@@ -81,11 +86,24 @@ class UlpRule(BuiltinRule):
                 return replace(at_kinks, metrics=metrics)
         return TensorVerdict(self.a, Step.ULPS, metrics, problem, worst)
 
-    def _allowing_for_coordinates(self, scale: np.ndarray) -> np.ndarray:
-        """An interpolation's coordinates are no input, and their rounding grows with the length of an axis."""
+    def _shared_terms(self, sizes: np.ndarray, *, if_none: float) -> float:
+        """The size of the terms that cancel in a backward pass which mixes elements.
+
+        A softmax's subtracts one sum from a whole row, so even a zero is left with that sum's rounding. The
+        ninth decile stands for such terms, so that a few huge elements excuse nothing.
+        """
+        if not self.a.is_gradient or self.criteria.traits.elementwise:
+            return 0.0
+        sizes = sizes[np.isfinite(sizes) & (sizes > self.budget.floor)]
+        return float(np.quantile(sizes, 0.9, method="lower")) if sizes.size else if_none
+
+    def _sizes(self, scale: np.ndarray) -> np.ndarray:
+        """What each element's ulps are counted in."""
         scale = np.where(np.isinf(scale), 0.0, scale)
+        scale = np.maximum(scale, self._shared_terms(scale, if_none=_COTANGENT))
         if not self.criteria.traits.interpolates or self.is_half:
             return scale
+        # An interpolation's coordinates are no input, and their rounding grows with the length of an axis.
         longest = max(max(each.shape[1:], default=1) for each in (*self.criteria.inputs, *self.outputs))
         return scale + scale.mean() * longest / self.ulps
 

@@ -142,7 +142,7 @@ class Rule:
         )
         return nearer if is_steady else NO_ANSWER
 
-    def slope(self, position: int, direction: complex = 1) -> Rule:
+    def slope(self, position: int, direction: Number = 1) -> Rule:
         """The derivative by one argument, as a rule of its own, so that it can be differentiated again."""
         return _Slope(partial(_by_differences, self.formula, position, direction))
 

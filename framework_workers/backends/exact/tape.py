@@ -127,7 +127,7 @@ def chained(gradient: N, slope: N) -> N:
 def mapped(rule: Rule, *nodes: N, dtype: DType | None = None) -> N:
     """The rule's value at each place. The gradient by a complex number has those by its parts as its parts."""
 
-    def along(position: int, direction: complex, gradient: N) -> N:
+    def along(position: int, direction: Number, gradient: N) -> N:
         slopes = mapped(rule.slope(position, direction), *nodes, dtype=dtype)
         return real_part(chained(gradient, slopes))
 
@@ -135,7 +135,7 @@ def mapped(rule: Rule, *nodes: N, dtype: DType | None = None) -> N:
         by_real = along(position, 1, gradient)
         if nodes[position].dtype.kind != "complex":
             return by_real
-        return from_parts(by_real, along(position, 1j, gradient), nodes[position].dtype)
+        return from_parts(by_real, along(position, acb(0, 1), gradient), nodes[position].dtype)
 
     sources = [(each, partial(backward, position)) for position, each in enumerate(nodes)]
     return type(nodes[0])(each_of(rule, *nodes), dtype or nodes[0].dtype, sources)
