@@ -186,7 +186,7 @@ class Answer:
     value: Element
     spread: float = 0.0
     """How far it moves as the inputs move by an ulp. At a kink, that is half the jump."""
-    cotangent: float | None = None
+    slope: float | None = None
     """For a gradient that is one slope times one cotangent."""
 
 

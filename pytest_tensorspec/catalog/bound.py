@@ -17,6 +17,7 @@ from framework_workers.spec.signature import JAX_PROMOTION, BindError, Parameter
 from pytest_tensorspec.catalog.bindings import ATEN, DESCRIBING_KEYS, Binding
 from pytest_tensorspec.catalog.entry import Op, build_op, read_parameters
 from pytest_tensorspec.catalog.signatures import parse_parameters
+from pytest_tensorspec.config.targets import EXACT
 
 _PLACES = parse_parameters(
     "*, layout=None, device=None, pin_memory=False, requires_grad=False, memory_format=None"
@@ -43,6 +44,10 @@ class BoundOp(Op):
     @property
     def meaning(self) -> str:
         return self.op.name if self.op else self.name
+
+    @property
+    def has_definition(self) -> bool:
+        return bool(self.op and self.op.has_definition) and self.why_unmapped(EXACT, EXACT) is None
 
     @property
     def written(self) -> str:

@@ -15,6 +15,7 @@ import platformdirs
 
 from pytest_tensorspec.cases.header import Header
 from pytest_tensorspec.config.checks import Check, parse_checks
+from pytest_tensorspec.config.severity import Severity, parse_severity
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
 from pytest_tensorspec.config.targets import Target, parse_target
@@ -23,7 +24,7 @@ from pytest_tensorspec.config.thresholds import Rule, parse_rule
 NO_REFERENCE = "none"
 _KEYS: dict[str, Types] = {
     **dict.fromkeys(("target", "known_differences", "catalog", "adapters", "check"), (str, list)),
-    **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline"), str),
+    **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline", "min_severity"), str),
     **dict.fromkeys(("install", "repeat", "require_device_compare", "junit_properties"), bool),
     **dict.fromkeys(("thresholds", "compare_priority"), list),
     "seed": int,
@@ -71,6 +72,7 @@ class Settings:
     """A file, or the folder that has one for each kind of host."""
     regression_threshold_pct: float = 10.0
     min_verdicts: float | None = None
+    min_severity: Severity = Severity.TAIL
     junit_properties: bool = True
 
     @property
@@ -174,6 +176,7 @@ def load_settings(
         checks=parse_checks(strings(table.get("check", []), "check")),
         memory_budget=parse_size(table["memory_budget"]) if "memory_budget" in table else None,
         compare_priority=strings(table.get("compare_priority", _COMPARE_PRIORITY), "compare_priority"),
+        min_severity=parse_severity(table.get("min_severity", Severity.TAIL)),
         baseline=root / table["baseline"] if "baseline" in table else None,
         **{key: table[key] for key in _TAKEN_AS_WRITTEN if key in table},
     )

@@ -12,6 +12,7 @@ from framework_workers.spec.operation import MappingKind, Traits
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.settings import Settings
+from pytest_tensorspec.config.severity import Severity
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.config.thresholds import Rule
@@ -44,6 +45,7 @@ class Criteria:
     """Where the sides are the eager and the compiled mode of one build."""
     checks: CheckPlan | None = None
     oracle: CaseOracle | None = None
+    min_severity: Severity = Severity.TAIL
 
     @property
     def finite_inputs(self) -> bool:
@@ -70,6 +72,7 @@ def criteria_for(
         checks=plan_checks(case, op, settings.checks) if settings.checks else None,
         op=op,
         oracle=oracle,
+        min_severity=settings.min_severity,
         compiled_side=_compiled_side(op, targets),
         native_sides=[side for side, kind in mappings.items() if kind is MappingKind.NATIVE],
     )

@@ -24,6 +24,7 @@ from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.effects import judge_effects
 from pytest_tensorspec.judge.problems import WrongDerivative
 from pytest_tensorspec.judge.runs import CaseRun
+from pytest_tensorspec.judge.severity import is_below
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.verdicts import Cause, Doubt, OfTwin, Outcome, RanOpByOp, TensorVerdict, Verdict
 
@@ -46,6 +47,15 @@ _TINY = 4 << 20
 
 def judge_case(run: CaseRun, criteria: Criteria) -> Verdict:
     verdict = _judge_once(run, criteria)
+    if verdict.outcome is not Outcome.MISMATCH or not is_below(verdict, criteria.min_severity):
+        return _judge_further(run, verdict, criteria)
+    # A difference that fails no run must not keep the target from the tests that would.
+    further = _judge_further(run, Verdict(Outcome.PASSED), criteria)
+    return further if further.outcome.fails else replace(verdict, checks=further.checks)
+
+
+def _judge_further(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdict:
+    """The second run and the checks, where they are asked for and nothing has failed yet."""
     if criteria.repeat and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
         verdict = _judge_repeat(run) or verdict
     if criteria.checks and verdict.outcome in (Outcome.PASSED, Outcome.INCONCLUSIVE):
@@ -116,7 +126,7 @@ def _judge_once(run: CaseRun, criteria: Criteria) -> Verdict:
     except NoRule as error:
         return Verdict(Outcome.INVALID, Cause.NO_THRESHOLD_RULE, message=str(error))
     verdict = of_tensors(tensors, criteria)
-    if verdict.outcome is Outcome.MISMATCH:
+    if verdict.outcome is Outcome.MISMATCH and not (failures and is_below(verdict, criteria.min_severity)):
         return blame_mismatch(run, verdict, criteria)
     if failures:
         unjudged = {each.name: Doubt.NO_BACKWARD_IN_REFERENCE for each in ours.outputs if each.is_gradient}

@@ -14,6 +14,7 @@ from pytest_tensorspec.judge.builtin import BuiltinRule
 from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.samples import judge_samples
+from pytest_tensorspec.judge.severity import grade
 from pytest_tensorspec.judge.ulps import UlpRule
 from pytest_tensorspec.judge.verdicts import Step, TensorVerdict
 
@@ -34,15 +35,19 @@ def judge_tensors(
         if problem := _structural_problem(a, b, criteria):
             verdicts.append(TensorVerdict(a or of_reference[name], Step.STRUCTURE, problem=problem))
         elif a is not None and b is not None and a.compare is not Compare.NONE:
-            verdicts.append(_naming_absence(_judge_pair(run, a, b, criteria, outputs), a, b))
+            verdict = _judge_pair(run, a, b, criteria, outputs)
+            verdicts.append(verdict if verdict.passed else _described(run, verdict, a, b, criteria))
     return verdicts
 
 
-def _naming_absence(verdict: TensorVerdict, a: Output, b: Output) -> TensorVerdict:
-    """Zeros stand in for a gradient that a side does not give. Where they fail, it is the gradient that is missing."""
-    if verdict.passed or Compare.ABSENT not in (a.compare, b.compare):
-        return verdict
-    return replace(verdict, problem=problems.NoGradient(TARGET if a.compare is Compare.ABSENT else REFERENCE))
+def _described(
+    run: CaseRun, failed: TensorVerdict, a: Output, b: Output, criteria: Criteria
+) -> TensorVerdict:
+    if Compare.ABSENT in (a.compare, b.compare):  # Zeros stood in for a gradient that the side does not give.
+        return replace(
+            failed, problem=problems.NoGradient(TARGET if a.compare is Compare.ABSENT else REFERENCE)
+        )
+    return replace(failed, severity=grade(run, failed, a, b, criteria))
 
 
 def _structural_problem(a: Output | None, b: Output | None, criteria: Criteria) -> problems.Problem | None:

@@ -11,6 +11,7 @@ from framework_workers.execute.checks.readings import Mode, Variation
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.replies import Answer, Failure, Output, TensorKind
 from pytest_tensorspec.config.checks import Check
+from pytest_tensorspec.config.severity import Severity
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.problems import Problem
 
@@ -120,6 +121,8 @@ class TensorVerdict:
     """Against the oracle: how many elements have no right value."""
     variation: Variation | None = None
     """Set where a variation of the target's call was held against its plain call."""
+    severity: Severity = Severity.WRONG
+    """Of its problem, if it has one."""
 
     @property
     def passed(self) -> bool:
@@ -303,6 +306,16 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
+
+    @property
+    def severity(self) -> Severity | None:
+        """Of a failure, even one that a known difference explains."""
+        outcome = self.failed_as or self.outcome
+        if outcome in (Outcome.CRASH, Outcome.TIMEOUT):
+            return Severity.CRASH
+        if outcome is Outcome.MISMATCH and self.failed_tensors:
+            return max((each.severity for each in self.failed_tensors), key=lambda each: each.rank)
+        return Severity.WRONG if outcome.fails else None
 
     @property
     def failure(self) -> Failure | None:

@@ -40,6 +40,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
         {"type": float},
     ),
     "-min-verdicts": ("PCT", "fail if a smaller share of the cases got a verdict", {"type": float}),
+    "-min-severity": ("NAME", "the least that fails: tail (the default), precision, wrong or crash", {}),
     "-time": (None, "time every case that passes, on both sides", {}),
     "-threshold": (
         "RULE",

@@ -26,6 +26,7 @@ _WORDS = {
     "repeat": "--tscase-repeat",
     "checks": "--tscase-check",
     "explore": "--tscase-explore",
+    "min_severity": "--tscase-min-severity",
     "require_device_compare": "--tscase-require-device-compare",
 }
 _BUILDS = {Side.TARGET: "target_build", Side.REFERENCE: "reference_build"}

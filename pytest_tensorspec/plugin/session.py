@@ -114,6 +114,7 @@ def _settings(config: pytest.Config) -> Settings:
         install=False if option.tscase_no_install else None,
         baseline=option.tscase_baseline and os.path.abspath(option.tscase_baseline),
         min_verdicts=option.tscase_min_verdicts,
+        min_severity=option.tscase_min_severity,
         regression_threshold_pct=option.tscase_regression_threshold_pct,
     )
 

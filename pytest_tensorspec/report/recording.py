@@ -109,6 +109,7 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         seconds=round(result.seconds, 6),
         variant=result.variant,
         column=result.column,
+        severity=verdict.severity,
         cause=wording.cause(verdict),
         cause_kind=verdict.cause,
         side=verdict.side,

@@ -12,6 +12,7 @@ import msgspec
 from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.baselines.changes import REGRESSIONS, Change
 from pytest_tensorspec.cases.render import plain_id
+from pytest_tensorspec.config.severity import Severity
 from pytest_tensorspec.config.sides import Side
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Status
 from pytest_tensorspec.runtime.saved.pairing import Order
@@ -92,6 +93,7 @@ class Basis(_Data, frozen=True):
     checks: tuple[str, ...] = ()
     explore: int | None = None
     require_device_compare: bool = False
+    min_severity: Severity = Severity.TAIL
 
 
 class RunRecord(_Data, frozen=True):
@@ -132,6 +134,7 @@ class Record(_Data, frozen=True):
     basis: Basis | None = None
     run: RunRecord | None = None
     column: int | None = None
+    severity: Severity | None = None
     cause: str = ""
     cause_kind: Cause | None = None
     side: Side | None = None

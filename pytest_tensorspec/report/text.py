@@ -68,6 +68,8 @@ def particulars(record: Record) -> Iterator[str]:
         yield from tensor_lines(tensor, names[Side.TARGET], names.get(Side.REFERENCE, "second run"))
     if len(failed) > _TENSORS_SHOWN:
         yield f"and {len(failed) - _TENSORS_SHOWN} more tensors"
+    if record.severity and record.outcome is not Outcome.INVALID:
+        yield f"severity: {record.severity}"
     if record.outcome.fails and record.outcome is not Outcome.INVALID:
         yield f"culprit: {record.accused or 'unknown'}"
     yield from (f"  {line}" for line in record.evidence)
@@ -102,6 +104,8 @@ def junit_properties(record: Record) -> list[tuple[str, object]]:
         properties.append(("shrunk", inert(record.shrunk)))
     if record.culprit:
         properties.append(("culprit", record.culprit))
+    if record.severity:
+        properties.append(("severity", record.severity.value))
     if record.culprit_side:
         properties.append(("culprit_side", record.culprit_side.value))
     if measured := [tensor for tensor in record.tensors if tensor.rel is not None]:

@@ -343,9 +343,9 @@ class Wording:
 
 def _right_value(answer: Answer) -> str:
     words = f"the right value of the worst element is {answer.value}"
-    if not answer.cotangent:
+    if answer.slope is None:
         return words
-    return f"{words} (a slope of {answer.value / answer.cotangent}, times the cotangent)"
+    return f"{words} (a slope of {answer.slope}, times the cotangent)"
 
 
 def _repetition(replayed: Replayed) -> str:

@@ -12,6 +12,7 @@ from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import COMPARED
 from pytest_tensorspec.judge import history, known
+from pytest_tensorspec.judge.severity import set_aside
 from pytest_tensorspec.judge.verdicts import Outcome, RanInFreshWorker, Replayed, Verdict
 from pytest_tensorspec.runtime.attempts import Attempt, Attempts, Inspect
 from pytest_tensorspec.runtime.installer import Progress
@@ -150,7 +151,7 @@ class Runner:
         return Result(
             job,
             queued.text,
-            explained.verdict,
+            set_aside(explained.verdict, self.settings.min_severity),
             variant=variant,
             dtypes=dtypes,
             column=queued.column,

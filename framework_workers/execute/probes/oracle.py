@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from framework_workers.datagen.storage import encode
 from framework_workers.execute.call import Call
 from framework_workers.execute.probes.nudging import Nudger, float_arrays, float_results, in_first_that_runs
 from framework_workers.execute.replies import Answer, TensorKind
@@ -80,20 +81,27 @@ def answer(call: Call, name: str, shape: tuple[int, ...], index: int, nearby: bo
             return Results(failure=results.failure)
         if found.dtype.inexact and _unanswered(call, found)[place]:
             return Results()
-        value, weight = found.values(backend)[place].item(), _only_weight(call, results, found)
+        value = found.values(backend)[place].item()
+        slope = _slope(call, name, place) if _is_one_slope(call, results, found) else None
         spread = _spread(call, name, place) if nearby and found.dtype.inexact else 0.0
-    return Results(figures=Answer(value, spread, weight))
+    return Results(figures=Answer(value, spread, slope))
 
 
-def _only_weight(call: Call, results: Results, found: Value) -> float | None:
-    """The cotangent by which a gradient differs from a slope, where there is just one."""
-    outputs = {name: each for name, each in results.values.items() if each.kind is TensorKind.OUTPUT}
-    if found.kind is not TensorKind.GRADIENT or len(outputs) != 1 or call.callee.view:
-        return None
-    ((name, output),) = outputs.items()
-    if output.dtype.kind != "float" or math.prod(output.shape) != 1:
-        return None
-    return Value(call.cotangent(name, output), output.dtype, (), output.dtype).values(call.backend).item()
+def _is_one_slope(call: Call, results: Results, found: Value) -> bool:
+    """Whether it is the gradient of an elementwise op's one real number."""
+    outputs = [each for each in results.values.values() if each.kind is TensorKind.OUTPUT]
+    is_real = all(each.dtype.kind == "float" for each in (found, *outputs))
+    is_one_number = sum(math.prod(each.shape) for each in outputs) == 1
+    is_elementwise = call.callee.operation.traits.elementwise and not call.callee.view
+    return found.kind is TensorKind.GRADIENT and is_real and is_one_number and is_elementwise
+
+
+def _slope(call: Call, name: str, place: tuple[Any, ...]) -> float:
+    call.change_cotangent = lambda _, stored, dtype: encode(np.ones(stored.shape), dtype)
+    try:
+        return call.run().values[name].values(call.backend)[place].item()
+    finally:
+        call.change_cotangent = None
 
 
 def _spread(call: Call, name: str, place: tuple[Any, ...]) -> float:
