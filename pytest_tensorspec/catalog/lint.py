@@ -17,7 +17,7 @@ from pytest_tensorspec.catalog.idle_keys import EntryCheck
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError
-from pytest_tensorspec.config.targets import BACKENDS, Target, installed_backends
+from pytest_tensorspec.config.targets import BACKENDS, EXACT, Target, installed_backends
 
 _OPS_SHOWN = 5
 
@@ -29,8 +29,9 @@ def catalog_warnings(
 
     Raises ConfigError where a misspelt `on.NAME` would let one of them be held against itself.
     """
-    frameworks = [*BACKENDS, *(installed_backends() if catalog.user_definitions else ())]
-    warnings = list(_without_effect(catalog, frameworks, settings.tables))
+    frameworks = [each for each in BACKENDS if each != EXACT]
+    frameworks += installed_backends() if catalog.user_definitions else ()
+    warnings = list(_without_effect(catalog, frameworks, [*settings.tables, EXACT]))
     for sides in all_sides:
         if sides.reference and _same_by_accident(sides.target, sides.reference, settings):
             names = [*settings.tables, *frameworks]

@@ -93,6 +93,7 @@ def test_ops_shows_what_each_framework_supports():
         "native",
         "call",
         "call",
+        "exact",
     ]
 
 
