@@ -34,11 +34,11 @@ class Origin(NamedTuple):
 class Catalog:
     """The built-in families, then the user's files, whose entries add to ours or replace them."""
 
-    def __init__(self, user_files: Sequence[Path] = ()) -> None:
+    def __init__(self, user_files: Sequence[Path] = (), *, built_in: bool = True) -> None:
         self._entries: dict[str, Definition] = {}
         """By each of their names."""
         self._ops: dict[str, Op] = {}
-        for family, path in family_files().items():
+        for family, path in family_files().items() if built_in else ():
             for entry, names in read_definitions(path, family, {}):
                 for name in names:
                     if name in self._entries:

@@ -12,6 +12,7 @@ from framework_workers.inprocess.responder import Subject, SubjectResponder
 from framework_workers.process.messages import unframe
 from framework_workers.transport.arena import Arena, nameless_file
 from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.catalog.bound import BoundOp
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import TARGET, Side, Sides
@@ -77,7 +78,11 @@ class _CatalogOfOne(Catalog):
     """Without the built-in ops, whose rules would apply to a kernel that happens to have the name of one."""
 
     def __init__(self, op: Op) -> None:
-        self._entries, self._family_of_entry, self._ops = {}, {}, {op.name: op}
+        super().__init__(built_in=False)
+        self._ops[op.name] = op
+
+    def forms(self, name: str) -> list[BoundOp]:
+        return []
 
 
 class KernelRunner(Runner):

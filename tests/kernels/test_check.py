@@ -60,6 +60,13 @@ def test_a_wrong_kernel_raises_the_report(check, kernel, report):
         check(kernel, softmax, X)
 
 
+@pytest.mark.parametrize("name", ["exp", "torch.exp", "randn"])
+def test_the_name_of_a_known_op_brings_neither_its_rules_nor_its_definition(check, name):
+    assert check(lambda x: 2 * x, twice, X, name=name).passed
+    with pytest.raises(AssertionError, match="culprit: unknown"):
+        check(np.exp, twice, X, name=name)
+
+
 def refuse(x):
     raise NotImplementedError
 
