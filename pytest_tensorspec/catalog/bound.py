@@ -106,6 +106,8 @@ def _holds(condition: str | int | bool, value: Any) -> bool:
     is_spec = type(value) is TensorSpec
     if condition == "tensor":
         return is_spec or is_computed(value)
+    if condition == "number":
+        return type(value) in (bool, int, float, complex)
     if condition == "contiguous":
         return is_spec and value.layout is None
     if condition == "dtype":

@@ -30,6 +30,12 @@ class PaddleNamespace:
     def mean(self, x: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
         return paddle.mean(x, axis, **{"keepdim": keepdims, **options})
 
+    def max(self, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+        return paddle.amax(x, axis, keepdims)
+
+    def min(self, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+        return paddle.amin(x, axis, keepdims)
+
     def set_at(self, x: Any, index: Any, values: Any) -> Any:
         x = x.clone()
         x[index] = values

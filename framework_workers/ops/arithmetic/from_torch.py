@@ -6,27 +6,20 @@ from typing import Any
 
 from framework_workers.ops.shared.arguments import dtype_description
 from framework_workers.ops.shared.formulas import accumulating
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (bool, int, float, complex)
-
-
-def _as_tensor(xp: Any, value: Any, dtype: Any) -> Any:
-    return xp.full((), value, dtype) if _is_number(value) else value
+from framework_workers.ops.shared.translations import as_tensor, is_number
 
 
 def by_unrounded_number(xp: Any, op: Any, x: Any, y: Any) -> Any:
     """torch multiplies and divides half precision by a number in float32, so the number cannot overflow."""
-    if not (_is_number(y) and x.dtype in (xp.float16, xp.bfloat16)):
-        return op(y=_as_tensor(xp, y, x.dtype))
-    return xp.astype(op(x=xp.astype(x, xp.float32), y=_as_tensor(xp, y, xp.float32)), x.dtype)
+    if not (is_number(y) and x.dtype in (xp.float16, xp.bfloat16)):
+        return op(y=as_tensor(xp, y, x.dtype))
+    return xp.astype(op(x=xp.astype(x, xp.float32), y=as_tensor(xp, y, xp.float32)), x.dtype)
 
 
 def divide(xp: Any, op: Any, x: Any, y: Any, rounding_mode: Any) -> Any:
     if rounding_mode is None and not dtype_description(x.dtype).inexact:
-        x, y = xp.astype(x, xp.float32), y if _is_number(y) else xp.astype(y, xp.float32)
-        return op(x=x, y=_as_tensor(xp, y, xp.float32))
+        x, y = xp.astype(x, xp.float32), y if is_number(y) else xp.astype(y, xp.float32)
+        return op(x=x, y=as_tensor(xp, y, xp.float32))
     return by_unrounded_number(xp, op, x, y)
 
 
@@ -42,19 +35,11 @@ def addcdiv(xp: Any, op: Any, x: Any, tensor1: Any, tensor2: Any) -> Any:
 
 def float_power(xp: Any, op: Any, x: Any, y: Any) -> Any:
     dtype = xp.complex128 if dtype_description(x.dtype).kind == "complex" else xp.float64
-    return op(x=xp.astype(x, dtype), y=y if _is_number(y) else xp.astype(y, dtype))
+    return op(x=xp.astype(x, dtype), y=y if is_number(y) else xp.astype(y, dtype))
 
 
 def ldexp(xp: Any, op: Any, x: Any, y: Any) -> Any:
     return xp.astype(op(), xp.promote_types(x.dtype, y.dtype) if xp.is_floating(y) else x.dtype)
-
-
-def clamp(xp: Any, op: Any, x: Any, min: Any, max: Any) -> Any:
-    """Paddle's bounds are single numbers."""
-    if all(bound is None or _is_number(bound) for bound in (min, max)):
-        return op()
-    x = x if min is None else xp.maximum(x, _as_tensor(xp, min, x.dtype))
-    return x if max is None else xp.minimum(x, _as_tensor(xp, max, x.dtype))
 
 
 def nan_to_num(op: Any, nan: Any) -> Any:

@@ -245,6 +245,10 @@ class Qr(_Decomposition):
 class Lu(_Decomposition):
     """Rows of equal size are equally good pivots, so pivots count through the product and the size of L."""
 
+    def __init__(self, arguments: dict[str, Any], raw: Arrays, first_row: int = 1) -> None:
+        """`first_row` is the number by which a pivot names it."""
+        super().__init__(arguments, {**raw, "out.1": raw["out.1"] + 1 - first_row} if "out.1" in raw else raw)
+
     def shapes(self) -> dict[str, Shape]:
         return {"out.0": (self.rows, self.columns), "out.1": (self.size,)}
 

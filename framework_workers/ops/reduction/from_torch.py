@@ -26,7 +26,7 @@ def sum_to_size(xp: Any, op: Any, x: Any, size: Any) -> Any:
 
 
 def aminmax(xp: Any, op: Any, x: Any, axis: Any, keepdim: Any) -> Any:
-    return xp.amin(x, reduced_axes(axis, x.ndim), keepdim), op()
+    return xp.min(x, axis=reduced_axes(axis, x.ndim), keepdims=keepdim), op()
 
 
 def truth(xp: Any, op: Any, x: Any, axis: Any) -> Any:

@@ -5,9 +5,17 @@ from __future__ import annotations
 import string
 from typing import Any
 
-from framework_workers.ops.shared.arguments import ints
+from framework_workers.ops.shared.arguments import dtype_description, ints
 from framework_workers.ops.shared.formulas import accumulating
 from framework_workers.spec import Unsupported
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (bool, int, float, complex)
+
+
+def as_tensor(xp: Any, value: Any, dtype: Any) -> Any:
+    return xp.full((), value, dtype) if is_number(value) else value
 
 
 def as_int64(xp: Any, op: Any) -> Any:
@@ -16,6 +24,44 @@ def as_int64(xp: Any, op: Any) -> Any:
 
 def in_input_dtype(xp: Any, op: Any, x: Any) -> Any:
     return xp.astype(op(), x.dtype)
+
+
+def in_preferred_dtype(xp: Any, function: Any, operands: Any, dtype: Any) -> Any:
+    """A function of operands with one dtype, computed in the wider of that and `dtype`, in which it is returned."""
+    given = operands[0].dtype
+    if dtype is not None and dtype_description(dtype).itemsize >= dtype_description(given).itemsize:
+        operands = [xp.astype(each, dtype) for each in operands]
+    return xp.astype(function(*operands), dtype or given)
+
+
+def clip(xp: Any, op: Any, x: Any, min: Any, max: Any) -> Any:
+    """Paddle's bounds are single numbers."""
+    if all(bound is None or is_number(bound) for bound in (min, max)):
+        return op()
+    x = x if min is None else xp.maximum(x, as_tensor(xp, min, x.dtype))
+    return x if max is None else xp.minimum(x, as_tensor(xp, max, x.dtype))
+
+
+def padded(xp: Any, x: Any, axis: int, before: int, after: int) -> Any:
+    """With that many zeros at the two ends of an axis. A negative number cuts."""
+
+    def zeros(count: int) -> list[Any]:
+        return [xp.zeros((*x.shape[:axis], count, *x.shape[axis + 1 :]), dtype=x.dtype)] if count > 0 else []
+
+    if before > 0 or after > 0:
+        x = xp.concatenate([*zeros(before), x, *zeros(after)], axis)
+    if before >= 0 and after >= 0:
+        return x
+    return x[(*[slice(None)] * axis, slice(max(-before, 0), min(after, 0) or None))]
+
+
+def dilated(xp: Any, x: Any, axis: int, step: int) -> Any:
+    """With its elements `step` apart along an axis, and zeros between them."""
+    if step == 1 or not x.shape[axis]:
+        return x
+    spread = padded(xp, xp.expand_dims(x, axis + 1), axis + 1, 0, step - 1)
+    merged = xp.reshape(spread, (*x.shape[:axis], x.shape[axis] * step, *x.shape[axis + 1 :]))
+    return padded(xp, merged, axis, 0, 1 - step)
 
 
 @accumulating
@@ -35,7 +81,7 @@ def values_and_indices(xp: Any, op: Any, x: Any, axis: Any) -> Any:
 
 def reshape(xp: Any, op: Any, x: Any, shape: Any) -> Any:
     """To Paddle a length of 0 means that of the input."""
-    return xp.reshape(x, tuple(ints(shape))) if 0 in ints(shape) else op(shape=ints(shape))
+    return xp.reshape(x, tuple(ints(shape))) if 0 in ints(shape) else op(x=x, shape=ints(shape))
 
 
 def squeeze(op: Any, x: Any, axis: Any) -> Any:
