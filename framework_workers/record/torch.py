@@ -135,7 +135,7 @@ def _is_allowed(name: str) -> bool:
     if not name.startswith("torch.ops.aten."):
         return not name.startswith(("torch.ops.prim.", "torch.ops.profiler.")) and "c10d" not in name
     try:
-        native.aten_operation(name)
+        native.operator(name, {})
     except Refused:
         return False
     return True

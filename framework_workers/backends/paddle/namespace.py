@@ -19,6 +19,7 @@ class PaddleNamespace:
     astype = staticmethod(paddle.cast)
     is_floating = staticmethod(paddle.is_floating_point)
     softplus = staticmethod(paddle.nn.functional.softplus)
+    softmax = staticmethod(paddle.nn.functional.softmax)
     log_softmax = staticmethod(paddle.nn.functional.log_softmax)
 
     def stop_gradient(self, x: Any) -> Any:

@@ -96,3 +96,18 @@ def softmax_backward(xp: Any, grad_output: Any, output: Any, dim: Any, input_dty
 def log_softmax_backward(xp: Any, grad_output: Any, output: Any, dim: Any, input_dtype: Any) -> Any:
     gradient, output = _widened(xp, grad_output), _widened(xp, output)
     return xp.astype(gradient - xp.exp(output) * _row_sums(xp, gradient, dim), input_dtype)
+
+
+@accumulating
+def shrink_backward(xp: Any, grad_output: Any, input: Any, lambd: Any) -> Any:
+    return _unless(xp, (input >= -lambd) & (input <= lambd), grad_output)
+
+
+def prelu_kernel(xp: Any, x: Any, weight: Any) -> Any:
+    """Its weight is broadcast as any operand is."""
+    return xp.where(x > 0, x, x * weight)
+
+
+def prelu_kernel_backward(xp: Any, grad_output: Any, x: Any, weight: Any) -> Any:
+    """The gradient by the weight is not yet summed."""
+    return xp.where(x > 0, grad_output, grad_output * weight), _unless(xp, x > 0, grad_output * x)

@@ -9,7 +9,15 @@ from framework_workers.ops.shared.arguments import ints
 
 
 def dot_product_attention(
-    xp: Any, op: Any, query: Any, key: Any, value: Any, bias: Any, mask: Any, is_causal: Any, local_window_size: Any
+    xp: Any,
+    op: Any,
+    query: Any,
+    key: Any,
+    value: Any,
+    bias: Any,
+    mask: Any,
+    is_causal: Any,
+    local_window_size: Any,
 ) -> Any:
     """JAX applies all of its masks at once. A query that may see no key attends to all of them alike."""
     if bias is None and mask is None and local_window_size is None:

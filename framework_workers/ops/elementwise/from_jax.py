@@ -51,7 +51,9 @@ def modf(xp: Any, op: Any, x: Any) -> Any:
 def cbrt(xp: Any, x: Any) -> Any:
     """A third has no exact float, so the power is taken in float64."""
     wide = xp.astype(x, xp.float64)
-    return xp.astype(xp.where(wide < 0, -xp.ones_like(wide), xp.ones_like(wide)) * xp.abs(wide) ** (1 / 3), x.dtype)
+    return xp.astype(
+        xp.where(wide < 0, -xp.ones_like(wide), xp.ones_like(wide)) * xp.abs(wide) ** (1 / 3), x.dtype
+    )
 
 
 def polygamma(op: Any, n: Any) -> Any:

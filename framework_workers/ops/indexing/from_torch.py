@@ -91,3 +91,8 @@ def scatter_reduce(xp: Any, op: Any, input: Any, index: Any, src: Any) -> Any:
         return input
     result = op(input=_lifted(xp, input), index=_lifted(xp, index), src=_lifted(xp, src))
     return xp.reshape(result, tuple(input.shape))
+
+
+def index_copy(xp: Any, x: Any, dim: Any, index: Any, source: Any) -> Any:
+    rows, written = (xp.moveaxis(_lifted(xp, each), dim, 0) for each in (x, source))
+    return xp.reshape(xp.moveaxis(xp.set_at(rows, _lifted(xp, index), written), 0, dim), tuple(x.shape))

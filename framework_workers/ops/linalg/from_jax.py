@@ -109,7 +109,9 @@ def solve_triangular(xp: Any, op: Any, x: Any, y: Any, trans: Any, lower: Any) -
     if y.ndim > 1 and x.ndim == y.ndim + 1:
         raise Unsupported("solve_triangular is not bound for a batch of vectors")
     x = xp.conj(x) if trans in (2, "C") else x
-    return _for_columns(xp, lambda sides: op(x=x, y=sides, upper=not lower, transpose=trans not in (0, "N")), y)
+    return _for_columns(
+        xp, lambda sides: op(x=x, y=sides, upper=not lower, transpose=trans not in (0, "N")), y
+    )
 
 
 def triangular_solve(

@@ -88,3 +88,9 @@ def solve_triangular(xp: Any, op: Any, y: Any, left: Any) -> Any:
 def logdet(xp: Any, op: Any) -> Any:
     both = op()
     return xp.log(xp.stop_gradient(both[0]) if xp.is_floating(both) else both[0]) + both[1]
+
+
+def with_status(xp: Any, op: Any, x: Any) -> Any:
+    """The status of each matrix is 0 for one that the op is defined for."""
+    result, status = op(), xp.zeros(tuple(x.shape[:-2]), dtype=xp.int32)
+    return (*result, status) if isinstance(result, (tuple, list)) else (result, status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from framework_workers.ops.losses.classification import class_weights
@@ -107,3 +108,15 @@ def loss_backward(
         return op(input=moved, label=label, reduction=_REDUCTIONS[reduction])
 
     return pull_back(loss, [input], grad_output)[0]
+
+
+@accumulating
+def weighted_loss_backward(
+    xp: Any, op: Any, pull_back: Any, grad_output: Any, input: Any, label: Any, weight: Any, reduction: int
+) -> Any:
+    return loss_backward(xp, partial(op, weight=weight), pull_back, grad_output, input, label, reduction)
+
+
+def numbered_smooth_l1_loss(xp: Any, op: Any, input: Any, label: Any, reduction: Any, delta: Any) -> Any:
+    named = _REDUCTIONS[reduction]
+    return smooth_l1_loss(xp, partial(op, reduction=named), input, label, named, delta)

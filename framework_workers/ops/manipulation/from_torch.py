@@ -50,3 +50,7 @@ def chunk(op: Any, x: Any, chunks: Any, axis: Any) -> Any:
 @accumulating
 def unfold_backward(xp: Any, op: Any, pull_back: Any, grad_in: Any, input_sizes: Any) -> Any:
     return pull_back(lambda x: op(x=x), [xp.zeros(tuple(input_sizes), dtype=grad_in.dtype)], grad_in)[0]
+
+
+def diagonal_backward(xp: Any, op: Any, y: Any, input_sizes: Any) -> Any:
+    return op(x=xp.zeros(tuple(input_sizes), dtype=y.dtype))

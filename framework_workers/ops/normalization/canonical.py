@@ -16,5 +16,5 @@ class SavedStatistics(View):
     def outputs(self, outputs: Arrays) -> dict[str, Any]:
         viewed = {"out.0": outputs["out.0"]}
         if self.arguments.get("training", True):
-            viewed |= {f"{name}.saved": outputs[name] for name in outputs if name != "out.0"}
+            viewed |= {f"{name}.saved": outputs[name] for name in ("out.1", "out.2") if name in outputs}
         return viewed

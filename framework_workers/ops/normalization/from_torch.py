@@ -173,3 +173,11 @@ def group_norm_backward(
         xp.reshape(xp.sum(each, axis=(0, 3)), (channels,)) for each in (gradient * standardised, gradient)
     )
     return _narrowed(xp, (of_input, of_weight, of_bias), input, weight, output_mask)
+
+
+@accumulating
+def weight_norm(xp: Any, v: Any, g: Any, dim: Any) -> Any:
+    """The norm is over all axes but `dim`. With -1 it is over all of them."""
+    rows = xp.expand_dims(v, 0)
+    axes = (0, *(1 + at for at in range(v.ndim) if at != dim))
+    return v * (g / xp.sqrt(xp.sum(rows * rows, axis=axes, keepdims=True))[0])

@@ -117,7 +117,9 @@ def deviation(xp: Any, op: Any, x: Any, axis: Any) -> Any:
 
 @accumulating
 def quantile(xp: Any, op: Any, x: Any, q: Any, axis: Any) -> Any:
-    return op(x=x, q=list(q) if isinstance(q, tuple) else q, axis=list(axis) if isinstance(axis, tuple) else axis)
+    return op(
+        x=x, q=list(q) if isinstance(q, tuple) else q, axis=list(axis) if isinstance(axis, tuple) else axis
+    )
 
 
 def percentile(xp: Any, op: Any, x: Any, q: Any, axis: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from framework_workers.ops.shared.arguments import ints
@@ -19,13 +20,16 @@ def interpolate(op: Any, mode: Any, align_corners: Any) -> Any:
     return op(align_corners=bool(align_corners))
 
 
-def upsample(op: Any, x: Any, size: Any, scales_h: Any, scales_w: Any) -> Any:
+def upsample(op: Any, x: Any, size: Any, scales_w: Any, scales_h: Any = None, scales_d: Any = None) -> Any:
     """Factors, where ATen is given them, place the samples."""
-    if not (scales_h and scales_w):
+    factors = [scales_d, scales_h, scales_w][5 - x.ndim :]
+    if not any(factors):
         return op(x=x)
-    if [int(x.shape[2] * scales_h), int(x.shape[3] * scales_w)] != ints(size):
+    if not all(factors) or [int(math.prod(pair)) for pair in zip(x.shape[2:], factors, strict=True)] != ints(
+        size
+    ):
         raise Unsupported("the catalog's op takes no size but the one that its factors give")
-    return op(x=x, size=None, scale_factor=[scales_h, scales_w])
+    return op(x=x, size=None, scale_factor=factors)
 
 
 @accumulating
@@ -36,11 +40,14 @@ def upsample_backward(
     grad_output: Any,
     size: Any,
     input_size: Any,
-    scales_h: Any,
     scales_w: Any,
+    scales_h: Any = None,
+    scales_d: Any = None,
 ) -> Any:
     x = xp.zeros(tuple(input_size), dtype=grad_output.dtype)
-    return pull_back(lambda moved: upsample(op, moved, size, scales_h, scales_w), [x], grad_output)[0]
+    return pull_back(lambda moved: upsample(op, moved, size, scales_w, scales_h, scales_d), [x], grad_output)[
+        0
+    ]
 
 
 def pad(xp: Any, op: Any, x: Any, pad: Any, mode: Any, value: Any) -> Any:
@@ -70,3 +77,29 @@ def on_one_batch_axis(xp: Any, op: Any, x: Any) -> Any:
 
 def grid_sampler(op: Any, sampling: int, padding: int) -> Any:
     return op(mode=_SAMPLING_MODES[sampling], padding_mode=_PADDING_MODES[padding])
+
+
+@accumulating
+def pad_backward(xp: Any, op: Any, pull_back: Any, grad_output: Any, x: Any, padding: Any, mode: Any) -> Any:
+    return pull_back(lambda moved: pad(xp, op, moved, padding, mode, None), [x], grad_output)[0]
+
+
+@accumulating
+def grid_sampler_backward(
+    xp: Any,
+    op: Any,
+    pull_back: Any,
+    grad_output: Any,
+    x: Any,
+    grid: Any,
+    sampling: int,
+    padding: int,
+    output_mask: Any,
+) -> Any:
+    """ATen gives the gradient by the grid whatever the mask says."""
+
+    def sample(x: Any, grid: Any) -> Any:
+        return grid_sampler(partial(op, x=x, grid=grid), sampling, padding)
+
+    of_input, of_grid = pull_back(sample, [x, grid], grad_output)
+    return of_input if output_mask[0] else None, of_grid

@@ -117,3 +117,14 @@ def with_batch_axis(xp: Any, op: Any, x: Any, rank: int) -> Any:
         return op(x=x)
     result = op(x=xp.expand_dims(x, 0))
     return tuple(each[0] for each in result) if isinstance(result, (tuple, list)) else result[0]
+
+
+def as_first_result(op: Any) -> Any:
+    """For an operator whose further results are scratch space."""
+    return (op(),)
+
+
+def dense(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
+    """A dense layer with torch's weight, of the shape (outputs, inputs)."""
+    product = x @ xp.swapaxes(weight, 0, 1)
+    return product if bias is None else product + bias
