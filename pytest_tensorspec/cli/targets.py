@@ -1,18 +1,15 @@
-"""`tensorspec setup`, `doctor` and `ops`."""
+"""`tensorspec setup` and `doctor`."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.entries import read_entry
-from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.cli.console import tell
 from pytest_tensorspec.config.settings import Settings, load_settings
 from pytest_tensorspec.config.sides import Sides
@@ -89,22 +86,3 @@ def _round_trip(runner: Runner, first: Target, second: Target) -> bool:
     told = f"{record.route if works else 'FAILED'}: {record.reason or record.route_reason}"
     print(inert(f"CUDA IPC between {first.label} and {second.label}: {told}"))
     return works
-
-
-def ops(
-    pattern: Annotated[str, typer.Argument(metavar="[REGEX]", help="Only the ops that match.")] = "",
-) -> None:
-    """List the catalog's ops, and how each framework computes them."""
-    catalog = Catalog(load_settings().catalog)
-    try:
-        names = [name for name in catalog.names() if re.search(pattern, name)]
-    except re.error as error:
-        raise TensorspecError(f"{pattern!r} is not a regular expression: {error}") from None
-    width = max(map(len, names), default=2)
-    rows = {
-        name: [catalog.op(name).mapping(each, each).kind.replace("unsupported", "-") for each in BACKENDS]
-        for name in names
-    }
-    totals = [str(sum(row[at] != "-" for row in rows.values())) for at in range(len(BACKENDS))]
-    for name, row in (("op", list(BACKENDS)), *rows.items(), (f"{len(rows)} ops", totals)):
-        print(f"{name:<{width}}  " + "".join(f"{cell:<9}" for cell in row).rstrip())

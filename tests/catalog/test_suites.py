@@ -13,12 +13,20 @@ def texts(*paths):
     return {render_case(entry.case) for path in case_files(paths) for entry in all_entries(open_source(path))}
 
 
-@pytest.mark.parametrize("target", ["paddle", "jax"])
-def test_a_suite_is_packed_from_its_sources(target):
-    packed = ROOT / "cases" / f"{target}_vs_torch.tscase"
-    remedy = f"run: tensorspec pack cases/src -o cases/{packed.name} --target {target} --reference torch"
-    assert texts(packed) == texts(ROOT / "cases" / "src"), remedy
-    assert open_source(packed).header == Header((target,), "torch"), remedy
+@pytest.mark.parametrize(
+    ("suite", "sources", "target", "reference"),
+    [
+        ("paddle_vs_torch", "src", "paddle", "torch"),
+        ("jax_vs_torch", "src", "jax", "torch"),
+        ("torch_vocabulary", "torch", "torch", "jax"),
+        ("jax_vocabulary", "jax", "jax", "torch"),
+    ],
+)
+def test_a_suite_is_packed_from_its_sources(suite, sources, target, reference):
+    packed = ROOT / "cases" / f"{suite}.tscase"
+    remedy = f"run: tensorspec pack cases/{sources} -o cases/{packed.name} --target {target} --reference {reference}"
+    assert texts(packed) == texts(ROOT / "cases" / sources), remedy
+    assert open_source(packed).header == Header((target,), reference), remedy
 
 
 def test_the_suites_cover_every_op_that_has_a_mapping():
