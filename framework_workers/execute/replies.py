@@ -19,6 +19,7 @@ class Probe(Label):
     PLAIN = "plain"
     AGAIN = "again"
     UNVIEWED = "unviewed"
+    UNIT_COTANGENTS = "unit cotangents"
     WIDE = "wide"
     SCALES = "scales"
     EXACTNESS = "exactness"

@@ -50,6 +50,10 @@ class BoundOp(Op):
         return bool(self.op and self.op.has_definition) and self.why_unmapped(EXACT, EXACT) is None
 
     @property
+    def is_pointwise(self) -> bool:
+        return bool(self.op and self.op.is_pointwise) and self.traits.elementwise
+
+    @property
     def written(self) -> str:
         """Its parameters, as its framework names them."""
         assert self.signature is not None

@@ -12,7 +12,7 @@ from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Cancellation, Mapping, MappingKind, Operation, Traits
 from framework_workers.spec.signature import Parameter, Signature
 from pytest_tensorspec.cases.model import CaseError
-from pytest_tensorspec.catalog.exact import exact_mapping
+from pytest_tensorspec.catalog.exact import exact_mapping, keeps_places
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
@@ -114,6 +114,11 @@ class Op:
         """Whether the oracle may say who is wrong. A user's `formula` may itself be what is wrong."""
         is_stated = bool(self.defined_as) or EXACT in self.mappings
         return is_stated and self.why_unmapped(EXACT, EXACT) is None
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it is known that each element of the result depends only on the inputs at the same place."""
+        return self.traits.elementwise and not self.view and keeps_places(self.defined_as)
 
     def is_composed(self, target: str, framework: str) -> bool:
         """Whether an adapter or a formula builds the op from others. Ours for Paddle only pass the call on."""

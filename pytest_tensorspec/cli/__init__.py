@@ -9,6 +9,7 @@ import typer
 
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cli import (
+    accuracy,
     compare,
     files,
     generate,
@@ -33,6 +34,7 @@ for command in (
     running.run,
     shrinking.shrink,
     generate.generate,
+    accuracy.accuracy,
     files.pack,
     files.unpack,
     files.check,

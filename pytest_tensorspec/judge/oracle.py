@@ -53,7 +53,7 @@ def as_reference(tensor: TensorVerdict, criteria: Criteria) -> Evidence:
     if not isinstance(tensor.rule, Step) and (evidence := by_oracle(tensor, criteria)):
         return evidence
     answer = None
-    if criteria.oracle and tensor.output.is_gradient and criteria.traits.elementwise:  # For the slope itself.
+    if criteria.oracle and tensor.output.is_gradient and criteria.op and criteria.op.is_pointwise:
         answer = criteria.oracle.answer(tensor.output, tensor.location.index, nearby=False)
     return Evidence(Seen.ANSWER, TARGET, tensor.name, answer=answer or Answer(tensor.location.b))
 

@@ -29,6 +29,7 @@ class Oracle:
             return None
         if (key := (output.name, index, nearby)) not in self._answers:
             options = {"name": output.name, "shape": output.shape, "index": index, "nearby": nearby}
+            options["is_pointwise"] = self._run.op.is_pointwise
             message = self._run.message(Probe.ANSWER, options, 0, arena=0)
             worker = self._pool.oracle()
             request = worker.submit(Request(message, operation=self._run.op.operation(EXACT, EXACT)))

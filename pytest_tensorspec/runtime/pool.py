@@ -13,7 +13,7 @@ from pytest_tensorspec.runtime.worker import Worker
 
 ARENAS = 64
 """One for each case in flight. With that many queued, a slow case on one side does not idle the others."""
-_ORACLE = Target(EXACT, EXACT, Device.cpu())
+ORACLE = Target(EXACT, EXACT, Device.cpu())
 
 
 class Pool:
@@ -41,7 +41,7 @@ class Pool:
 
     def oracle(self) -> Worker:
         """The one that blame asks. No side has it, so no question waits behind cases that were sent ahead."""
-        return self._parent.oracle() if self._parent else self.worker(_ORACLE, len(Side))
+        return self._parent.oracle() if self._parent else self.worker(ORACLE, len(Side))
 
     def workers(self, sides: Sides) -> dict[Side, Worker]:
         if sides not in self._by_sides:

@@ -13,6 +13,7 @@ PROBES: dict[Probe, Callable[..., Results]] = {
     Probe.PLAIN: reruns.plain,
     Probe.AGAIN: reruns.plain,
     Probe.UNVIEWED: reruns.unviewed,
+    Probe.UNIT_COTANGENTS: reruns.unit_cotangents,
     Probe.WIDE: reruns.wide,
     Probe.SAMPLES: reruns.samples,
     Probe.OVERWRITING: reruns.overwriting,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from framework_workers.datagen.storage import encode
 from framework_workers.execute.call import Call
 from framework_workers.execute.probes.nudging import Nudger, float_arrays, float_results, in_first_that_runs
+from framework_workers.execute.probes.reruns import unit_cotangents
 from framework_workers.execute.replies import Answer, TensorKind
 from framework_workers.execute.results import Results, Value
 from framework_workers.spec.dtypes import FLOAT64, coarsest
@@ -67,11 +67,13 @@ def _movements(call: Call) -> Results:
     return Results({name: Value.of_array(values) for name, values in movements.items()})
 
 
-def answer(call: Call, name: str, shape: tuple[int, ...], index: int, nearby: bool) -> Results:
+def answer(
+    call: Call, name: str, shape: tuple[int, ...], index: int, nearby: bool, is_pointwise: bool
+) -> Results:
     """One element of the result that has this name and shape. `nearby` costs four more runs, and gives its spread."""
     backend: Any = call.backend
     shape, place = tuple(shape), np.unravel_index(index, shape)
-    if call.callee.operation.traits.elementwise and not call.callee.view:
+    if is_pointwise:
         call.restrict(shape, place)
         shape, place = (1,) * len(shape), (0,) * len(shape)
     with backend.limited_to(_WORK_IN_BLAME):
@@ -82,26 +84,19 @@ def answer(call: Call, name: str, shape: tuple[int, ...], index: int, nearby: bo
         if found.dtype.inexact and _unanswered(call, found)[place]:
             return Results()
         value = found.values(backend)[place].item()
-        slope = _slope(call, name, place) if _is_one_slope(call, results, found) else None
+        slope = None
+        if is_pointwise and _is_one_slope(results, found):
+            slope = unit_cotangents(call).values[name].values(backend)[place].item()
         spread = _spread(call, name, place) if nearby and found.dtype.inexact else 0.0
     return Results(figures=Answer(value, spread, slope))
 
 
-def _is_one_slope(call: Call, results: Results, found: Value) -> bool:
-    """Whether it is the gradient of an elementwise op's one real number."""
+def _is_one_slope(results: Results, found: Value) -> bool:
+    """Whether it is the gradient of one real number."""
     outputs = [each for each in results.values.values() if each.kind is TensorKind.OUTPUT]
     is_real = all(each.dtype.kind == "float" for each in (found, *outputs))
     is_one_number = sum(math.prod(each.shape) for each in outputs) == 1
-    is_elementwise = call.callee.operation.traits.elementwise and not call.callee.view
-    return found.kind is TensorKind.GRADIENT and is_real and is_one_number and is_elementwise
-
-
-def _slope(call: Call, name: str, place: tuple[Any, ...]) -> float:
-    call.change_cotangent = lambda _, stored, dtype: encode(np.ones(stored.shape), dtype)
-    try:
-        return call.run().values[name].values(call.backend)[place].item()
-    finally:
-        call.change_cotangent = None
+    return found.kind is TensorKind.GRADIENT and is_real and is_one_number
 
 
 def _spread(call: Call, name: str, place: tuple[Any, ...]) -> float:

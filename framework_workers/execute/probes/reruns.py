@@ -6,6 +6,7 @@ import contextlib
 
 import numpy as np
 
+from framework_workers.datagen.storage import encode
 from framework_workers.execute.call import Call, CallFailed
 from framework_workers.execute.metrics import same_bits
 from framework_workers.execute.probes.nudging import Nudger, in_first_that_runs, input_peak
@@ -21,6 +22,15 @@ def plain(call: Call) -> Results:
 def unviewed(call: Call) -> Results:
     """The outputs as the framework gives them."""
     return call.run(gradients=False, viewed=False)
+
+
+def unit_cotangents(call: Call) -> Results:
+    """The gradient of a function of one number is then its slope."""
+    call.change_cotangent = lambda _, stored, dtype: encode(np.ones(stored.shape), dtype)
+    try:
+        return call.run()
+    finally:
+        call.change_cotangent = None
 
 
 def wide(call: Call) -> Results:
