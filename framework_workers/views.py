@@ -26,6 +26,10 @@ class Sample:
     values: np.ndarray
 
 
+PROMISES = (".in_support", ".flows")
+"""A boolean of a view whose name ends so is true of every right result."""
+
+
 class View:
     """The view that changes nothing. Options in the catalog become keyword arguments of `__init__`.
 
@@ -60,3 +64,7 @@ class View:
 
     def gradients(self, gradients: Arrays) -> dict[str, Any]:
         return gradients
+
+    def direction(self, step: np.ndarray) -> np.ndarray | None:
+        """The change of an input along which the slope is that element of the viewed gradient which `step` marks."""
+        return step if type(self).gradients is View.gradients else None

@@ -78,7 +78,7 @@ class Call:
         self.cotangent_tensor: Callable[[np.ndarray, DType], Any] = self.backend.tensor
         self.largest_on_host = math.inf
         """Results of more elements are to stay on the GPU."""
-        self._watches_inputs = self.backend.has_mutable_tensors
+        self.watches_inputs = self.backend.has_mutable_tensors
         self.watches_aliases = False
         self._memories: dict[Input, Any] = {}
         """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
@@ -139,7 +139,7 @@ class Call:
             results.values = self._viewed(view.outputs, results.values)
         if wanted:
             self._differentiate(results, outputs, wanted, pullback, view)
-        if self._watches_inputs and not results.failure:
+        if self.watches_inputs and not results.failure:
             mutates = self.callee.operation.mutates
             afterwards = {
                 each: t for each, t in zip(sources, tensors, strict=True) if each.parameter not in mutates
@@ -150,7 +150,7 @@ class Call:
             results.overrun = overrun_inputs(self.backend, self._memories)
             if self.watches_aliases and view is None:
                 mark_aliases(self.backend, outputs, afterwards)
-            self._watches_inputs = bool(changed)  # A probe's later runs need not look again.
+            self.watches_inputs = bool(changed)  # A probe's later runs need not look again.
         return results
 
     def leaves(self, sources: list[Input], wanted: list[Input]) -> list[Any]:
@@ -267,7 +267,8 @@ class Call:
                 zeros = np.zeros(each.stored.shape, storage_of(each.dtype))
                 found[each.gradient_name] = Value(zeros, each.dtype, zeros.shape, each.dtype, Compare.ABSENT)
             else:
-                found[each.gradient_name] = Value.of_tensor(gradient, self.backend)
+                found[each.gradient_name] = value = Value.of_tensor(gradient, self.backend)
+                value.is_misshapen = value.shape != each.stored.shape
         if view is not None:
             to_catalog = {each.name: each.catalog_name for each in wanted}
             as_written = {each.catalog_name: each.name for each in wanted}

@@ -87,6 +87,8 @@ class Output:
     """The inputs whose memory it shares. None where that was not looked at."""
     is_exact: bool = False
     """Whether it is the oracle's, and so correctly rounded."""
+    is_misshapen: bool = False
+    """For a gradient: whether its shape is not its input's."""
 
     @property
     def is_gradient(self) -> bool:

@@ -32,6 +32,7 @@ class Value:
     kind: TensorKind = TensorKind.OUTPUT
     undeclared: bool = False
     aliases: tuple[str, ...] | None = None
+    is_misshapen: bool = False
 
     @classmethod
     def of_tensor(cls, tensor: Any, backend: Backend) -> Value:

@@ -152,9 +152,11 @@ class Responder:
         count = math.prod(value.shape)
         stays = self.on_device and count > copy_up_to and self.backend.is_tensor(value.data)
         if stays and (held := self._device.hold(value.data, count * value.dtype.itemsize)):
-            return Output(*described, -1, *held, aliases=value.aliases)
-        offset = arena.write(value.stored(self.backend))
-        return Output(*described, offset, aliases=value.aliases, is_exact=self.backend.is_oracle)
+            return Output(*described, -1, *held, aliases=value.aliases, is_misshapen=value.is_misshapen)
+        offset, is_exact = arena.write(value.stored(self.backend)), self.backend.is_oracle
+        return Output(
+            *described, offset, aliases=value.aliases, is_exact=is_exact, is_misshapen=value.is_misshapen
+        )
 
     @property
     def _device(self) -> DeviceResults:

@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 from framework_workers.execute.replies import Compare, InputSize, Output, Probe, Reply, Slopes
-from framework_workers.spec.dtypes import FLOAT64
+from framework_workers.spec.dtypes import BOOL, FLOAT64
+from framework_workers.views import PROMISES
 from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.oracle import as_reference, by_oracle
-from pytest_tensorspec.judge.problems import ChangedInput, NotExact, Overrun
+from pytest_tensorspec.judge.problems import ChangedInput, NotExact, OtherShape, Overrun, UpdatedAlone
 from pytest_tensorspec.judge.runs import CaseRun, result_of
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.tolerances import tolerance_of
@@ -37,6 +38,8 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     a, b = pair = [
         next((o for o in run.reply(side).outputs if o.name == tensor.name), None) for side in COMPARED
     ]
+    if plain := _by_the_call_itself(tensor, a, b):
+        return replace(verdict, culprit=plain.accused, evidence=(plain,))
     is_against_oracle = b and b.is_exact and tensor.location
     of_oracle = as_reference(tensor, criteria) if is_against_oracle else by_oracle(tensor, criteria)
     if of_oracle and (is_against_oracle or of_oracle.accused or of_oracle.seen is Seen.BOTH_WRONG):
@@ -55,6 +58,18 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     return replace(
         verdict, culprit=accused.pop() if len(accused) == 1 else None, evidence=(*measured, *votes)
     )
+
+
+def _by_the_call_itself(tensor: TensorVerdict, a: Output | None, b: Output | None) -> Evidence | None:
+    """What needs no witness, since every right result has it."""
+    if isinstance(tensor.problem, UpdatedAlone) and tensor.name == "input.out":
+        return Evidence(Seen.OUT_UNWRITTEN, tensor.problem.side.other, tensor.name)
+    if (worst := tensor.location) and tensor.name.endswith(PROMISES) and tensor.output.dtype is BOOL:
+        return Evidence(Seen.BREAKS_PROMISE, REFERENCE if worst.a else TARGET, tensor.name)
+    if a and b and a.is_gradient and isinstance(tensor.problem, OtherShape):
+        accused = _odd_one_out([not each.is_misshapen for each in (a, b)])
+        return Evidence(Seen.NOT_THE_INPUTS_SHAPE, accused, tensor.name) if accused else None
+    return None
 
 
 def _admits_no_rounding(tensor: TensorVerdict) -> bool:

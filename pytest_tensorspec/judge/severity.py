@@ -19,7 +19,8 @@ _TINY = 1 / 32
 """Of the size of an ordinary result."""
 _MOST_CANCELLED = 1 / 4
 """The share of a sum's elements that may be less accurate than its terms."""
-_NARROWER = {FLOAT64.mantissa_bits: 16 * FLOAT32.eps, FLOAT32.mantissa_bits: 2.0**-8}
+_SOUND_FLOAT32 = 16 * FLOAT32.eps
+_NARROWER = {FLOAT64.mantissa_bits: _SOUND_FLOAT32, FLOAT32.mantissa_bits: 2.0**-8}
 """The relative error of a narrower dtype: that of a sound float32 kernel, and one rounding to bfloat16."""
 
 
@@ -40,7 +41,8 @@ def grade(run: CaseRun, tensor: TensorVerdict, a: Output, b: Output, criteria: C
         return Severity.TAIL
     narrower = _NARROWER.get(precision.mantissa_bits, rounding)
     excess = run.measure(a, b, narrower).excess
-    if excess <= (0.0 if isinstance(tensor.problem, NotExact) else rounding * ordinary):
+    lost_tails = 0.0 if isinstance(tensor.problem, NotExact) else max(rounding, _SOUND_FLOAT32) * ordinary
+    if excess <= lost_tails:
         return Severity.PRECISION
     if criteria.traits.elementwise or excess > narrower * metrics.peak:
         return Severity.WRONG

@@ -111,6 +111,9 @@ _EVIDENCE = {
 }
 _ACCUSATIONS = {
     Seen.ANSWER: "exact: {answer}, and only {accused} is far from it",
+    Seen.OUT_UNWRITTEN: "the call itself: out is to hold the result, and {accused} leaves it as it was",
+    Seen.BREAKS_PROMISE: "the call itself: {tensor} is true of every right result, and not of {accused}'s",
+    Seen.NOT_THE_INPUTS_SHAPE: "the call itself: a gradient has its input's shape, and {accused}'s has not",
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
     Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
     Seen.EAGER_DEFINES: "modes of one build: eager defines valid calls, dtypes, shapes, aliasing and exact results",

@@ -82,6 +82,25 @@ def ldexp(x: Array, y: Array) -> Array:
     return xp.astype(x, dtype) * 2 ** xp.astype(y, dtype)
 
 
+@defines("nextafter")
+def nextafter(x: Array, y: Array) -> Array:
+    x, y = xp.operands(x, y)
+
+    def neighbour(start: float, goal: float) -> float:
+        if start == goal or math.isnan(start) or math.isnan(goal):
+            return goal if start == goal else NAN
+        if math.isinf(start):
+            return math.copysign(x.dtype.highest, start)
+        if abs(start) == x.dtype.highest < abs(goal) and start * goal > 0:
+            return goal
+        found = x.dtype.from_ordinal(x.dtype.ordinal(start) + (1 if goal > start else -1))
+        return found or math.copysign(0.0, start)
+
+    return xp.asarray(list(map(neighbour, *(xp.ravel(each).tolist() for each in (x, y)))), x.dtype).reshape(
+        x.shape
+    )
+
+
 def _times_logarithm(x: Array, logarithm: Array, y: Array) -> Array:
     """A zero times any logarithm is zero, unless that is of a NaN."""
     return xp.where((x == 0) & ~xp.isfinite(logarithm) & ~xp.isnan(y), 0, x * logarithm)

@@ -35,6 +35,12 @@ defines("exp2")(lambda x: 2**x)
 defines("frac")(lambda x: x - xp.trunc(x))
 
 
+@defines("frexp")
+def frexp(x: Array) -> tuple[Array, Array]:
+    exponent = xp.asarray([math.frexp(each)[1] for each in xp.ravel(x).tolist()], x.dtype).reshape(x.shape)
+    return x * 2**-exponent, exponent
+
+
 @defines("round")
 def rounded(x: Array, decimals: int) -> Array:
     """A tie goes to the even digit."""

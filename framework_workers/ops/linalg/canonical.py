@@ -52,6 +52,9 @@ class HermitianInput(View):
             for name, each in gradients.items()
         }
 
+    def direction(self, step: np.ndarray) -> np.ndarray:
+        return self.gradients({"": step})[""]
+
 
 class _Decomposition(View):
     """A decomposition of the matrices `x`. Factors of a wrong shape are left for the comparison to report."""
