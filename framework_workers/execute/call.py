@@ -78,7 +78,7 @@ class Call:
         self.cotangent_tensor: Callable[[np.ndarray, DType], Any] = self.backend.tensor
         self.largest_on_host = math.inf
         """Results of more elements are to stay on the GPU."""
-        self.watches_inputs = self.backend.has_mutable_tensors
+        self._watches_inputs = self.backend.has_mutable_tensors
         self.watches_aliases = False
         self._memories: dict[Input, Any] = {}
         """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
@@ -96,8 +96,8 @@ class Call:
         part = (*[slice(None)] * (len(whole) - len(own)), *own)
         for each in self.inputs:
             axes = zip(each.stored.shape, part[len(whole) - each.stored.ndim :], strict=True)
-            each.stored = each.stored[(*(kept if length > 1 else slice(None) for length, kept in axes), ...)]
-            each.layout = None
+            index = (*(kept if length > 1 else slice(None) for length, kept in axes), ...)
+            each.stored, each.layout = each.stored[index].copy(), None
         self._part = whole, part
 
     def wrap_with(self, wrap: Callable[[Prepared], Prepared]) -> None:
@@ -139,7 +139,7 @@ class Call:
             results.values = self._viewed(view.outputs, results.values)
         if wanted:
             self._differentiate(results, outputs, wanted, pullback, view)
-        if self.watches_inputs and not results.failure:
+        if self._watches_inputs and not results.failure:
             mutates = self.callee.operation.mutates
             afterwards = {
                 each: t for each, t in zip(sources, tensors, strict=True) if each.parameter not in mutates
@@ -150,7 +150,7 @@ class Call:
             results.overrun = overrun_inputs(self.backend, self._memories)
             if self.watches_aliases and view is None:
                 mark_aliases(self.backend, outputs, afterwards)
-            self.watches_inputs = bool(changed)  # A probe's later runs need not look again.
+            self._watches_inputs = bool(changed)  # A probe's later runs need not look again.
         return results
 
     def leaves(self, sources: list[Input], wanted: list[Input]) -> list[Any]:
@@ -217,8 +217,10 @@ class Call:
         return Prepared(function, sources, constants, written)
 
     def cotangent(self, name: str, output: Value) -> np.ndarray:
-        shape, part = self._part or (output.shape, ())
-        return cotangent(output.dtype, shape, f"{self.key}/{name}")[(*part, ...)]
+        if self._part is None:
+            return cotangent(output.dtype, output.shape, f"{self.key}/{name}")
+        shape, part = self._part
+        return cotangent(output.dtype, shape, f"{self.key}/{name}")[(*part, ...)].copy()
 
     def differentiable(self, outputs: dict[str, Value]) -> dict[str, Value]:
         constant = self.callee.operation.constant_outputs

@@ -39,7 +39,8 @@ def by_oracle(tensor: TensorVerdict, criteria: Criteria) -> Evidence | None:
     is_beyond_rounding = isinstance(tensor.rule, Step) and not output.is_gradient
     if output.dtype.inexact and not (is_beyond_rounding and len(far) == 1):
         answer = oracle.answer(output, worst.index, nearby=True) or answer
-        if output.is_gradient and answer.spread > (limit if math.isfinite(gap) else _least_jump(answer)):
+        jump = max(gap, min(errors)) / _MARGIN
+        if output.is_gradient and answer.spread > (jump if math.isfinite(jump) else _least_jump(answer)):
             return Evidence(Seen.ANSWER_IS_UNSTEADY, tensor=tensor.name)
         allowed = _rounding(tensor, answer, criteria, is_strict=len(far) == 1)
         far = [side for side in far if errors[COMPARED.index(side)] > allowed]

@@ -76,7 +76,6 @@ def answer(
     if is_pointwise:
         call.restrict(shape, place)
         shape, place = (1,) * len(shape), (0,) * len(shape)
-    call.watches_inputs = name.startswith("input.")
     with backend.limited_to(_WORK_IN_BLAME):
         results = call.run(gradients=name.startswith("grad."))
         found = results.values.get(name)
