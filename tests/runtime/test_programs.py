@@ -153,6 +153,29 @@ def test_xla_is_named_for_its_crash(lab):
     assert verdict.reason.startswith("jax,mode=compiled died")
 
 
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("jnp.ones(Tensor.int32((2,)).values([3, 2]))", (3, 2)),
+        ("jnp.tile(Tensor.float32((2,)), Tensor.int32(()).values(3))", (6,)),
+        ("x = Tensor.float32((4,)); x[:Tensor.int32(()).values(3)]", (3,)),
+    ],
+)
+def test_a_shape_that_jax_cannot_trace_is_no_failure(lab, text, shape):
+    assert lab.judge(text, "jax,mode=compiled", "jax,staged=false").outcome == "unsupported"
+    assert lab.values(text, "jax")["out"].shape == shape
+
+
+def test_a_twin_that_jax_cannot_trace_leaves_the_case_passed(lab):
+    text = "ones(Tensor.int32((2,)).values([3, 2]), 'float32')"
+    assert lab.judge(text, "jax,mode=compiled", "jax,staged=false").passed
+
+
+def test_another_error_about_a_tracer_is_a_failure(lab):
+    verdict = lab.judge("refuses_tracers(Tensor.float32((2,)))", "jax,mode=compiled", "jax,staged=false")
+    assert (verdict.outcome, verdict.verdict.culprit) == ("error", "target")
+
+
 def test_a_part_that_ran_eagerly_is_told(lab):
     (note,) = lab.judge("x = Tensor.float32((4,)); x * torch.equal(x, x)", TRACED, "torch").notes
     assert "ran a part of the case eagerly" in note

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,8 @@ _NEEDS_VALUES = (
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
 )
+_MUST_BE_STATIC = re.compile(r"\b(concrete values|static|hashable)\b.*Tracer")
+"""For a shape, a slice or a static argument that is traced, JAX raises one of Python's own exceptions."""
 _QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 """XLA's own options, which come and go between releases. They only save time."""
 _CASES_PER_CACHE = 200
@@ -111,7 +114,9 @@ class JaxBackend(DeviceBackend):
         program, seed = self._program, self._seed
         try:
             outputs = program.outputs(seed, tensors)
-        except _NEEDS_VALUES as error:
+        except (TypeError, ValueError, IndexError) as error:
+            if not (isinstance(error, _NEEDS_VALUES) or _MUST_BE_STATIC.search(str(error))):
+                raise
             if self.must_stage:
                 raise Unsupported(f"jax.jit cannot trace this call: {type(error).__name__}") from None
             if not program.is_staged:

@@ -27,6 +27,12 @@ def has_fixed_shape_on_torch(x):
     return x.new_full((), has_static_value(x.shape[0])).bool()
 
 
+def refuses_tracers(x):
+    if "Tracer" in repr(x):
+        raise TypeError(f"cannot handle {x!r}")
+    return x
+
+
 def slow_to_trace(x):
     import time
 
