@@ -19,9 +19,12 @@ from pytest_tensorspec.report.text import inert
 _COLUMNS = ("op", "backend", "dtype", "of", "ulps", "over 1+k", "worst input over 1+k")
 _BANDS = 240
 """A plot shows the worst error in each of so many bands of the input's size."""
+_LEAST_SHOWN = 0.1
+"""Ulps. A smaller error is drawn as none, or it would stretch the axis over hundreds of decades."""
 _LEGEND = (
     "Errors are against exact, in ulps of the right value. k is the condition number of the value or the gradient. "
-    "inf stands for a NaN or an infinity in the place of a number. Rows marked ! fail as a case against exact."
+    "inf stands for a NaN or an infinity in the place of a number. "
+    "Rows marked ! are over the limit for a case against exact."
 )
 
 
@@ -94,6 +97,7 @@ def as_json(result: Sweep | Gap) -> dict[str, Any]:
 def _series(sweep: Sweep, sign: int) -> Series:
     chosen = np.sign(sweep.points) == sign
     sizes, errors = np.abs(sweep.points[chosen]), sweep.errors[chosen]
+    errors = np.where(errors < _LEAST_SHOWN, 0.0, errors)
     exponents = np.log2(sizes)
     bands = np.digitize(exponents, np.linspace(exponents.min(initial=0), exponents.max(initial=0), _BANDS))
     rising = np.argsort(errors, kind="stable")

@@ -97,3 +97,7 @@ def interpolate_large(x, size, mode):
 
 def cosine_with_offset(x1, x2, axis):
     return with_gradient(lambda x: F.cosine_similarity(x, x2, axis), x1, lambda gradient: gradient + 1e-4)
+
+
+def exp_with_a_bad_band(x):
+    return x.exp() * torch.where((x > 2.99) & (x < 3.01), 1.25, 1).to(x.dtype)
