@@ -25,6 +25,7 @@ from pytest_tensorspec.report.text import inert
 from pytest_tensorspec.runtime.saved import Contents, saved_tensors
 from pytest_tensorspec.runtime.saved.judging import Terms, judge_pair
 from pytest_tensorspec.runtime.saved.members import RAW_DTYPES
+from pytest_tensorspec.runtime.saved.noise import NoiseGauge
 from pytest_tensorspec.runtime.saved.pairing import (
     Order,
     Pair,
@@ -53,6 +54,12 @@ def compare(
             metavar="coarser|DTYPE", help="Let dtypes differ, and judge at the coarser, or at DTYPE."
         ),
     ] = None,
+    noise: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DUMP", help="A sound run in the target's dtypes, to show what rounding explains."
+        ),
+    ] = None,
     raw_dtype: Annotated[
         str | None, typer.Option(metavar="DTYPE", help="What the raw bytes in numpy's files stand for.")
     ] = None,
@@ -73,6 +80,9 @@ def compare(
     ]
     paths, rules = options.paths_and_rules(words, known)
     options.check_outputs(log, html)
+    if noise:
+        options.check_noise(noise, paths, rules)
+        paths, precision = [*paths, noise], precision or "coarser"
     terms = Terms(
         rules, options.precision_named(precision), options.patterns("--allow-missing", allow_missing)
     )
@@ -90,10 +100,11 @@ def compare(
     contents = [listed(path, watch=partial(counted, what=f"files of {path} listed")) for path in paths]
     pairs, order = _paired(paths, contents, ignore_field or (), stored_order=stored_order)
     pairs = selection.choose(pairs)
-    _check(pairs, terms)
+    _check(pairs, terms, noise)
     for note in (note for each in contents for note in each.notes):
         tell(note)
-    records = _records(pairs, terms, contents, DumpRecords(paths[0], paths[1], order))
+    gauge = NoiseGauge() if noise else None
+    records = _records(pairs, terms, gauge, contents, DumpRecords(paths[0], paths[1], order))
     outcomes = _report(records, brief=brief, log_path=log, page_path=html)
     raise typer.Exit(_finish(outcomes))
 
@@ -102,21 +113,25 @@ def _paired(
     paths: list[Path], contents: list[Contents], ignored_fields: Sequence[str], *, stored_order: bool
 ) -> tuple[list[Pair], Order]:
     sides = [each.tensors for each in contents]
-    baseline, target = label_sides(sides, ignored_fields)
+    labelled = label_sides(sides, ignored_fields)
     if all(map(Path.is_file, paths)) and all(len(side) == 1 and side[0].is_whole_file for side in sides):
-        target = dict(zip(baseline, target.values(), strict=True))  # They are a pair whatever their names.
-    elif baseline and target and baseline.keys().isdisjoint(target):
+        # Single tensors are a pair whatever their names.
+        labelled = [dict(zip(labelled[0], side, strict=True)) for side in sides]
+    baseline, target, *noise = labelled
+    if baseline and target and baseline.keys().isdisjoint(target):
         examples = (repr(str(next(iter(side)))) for side in (baseline, target))
         tell("no name is on both sides: the baseline has such as {}, and the target {}".format(*examples))
     order = Order.STORED if stored_order else order_for(baseline, target)
-    return ordered_pairs(baseline, target, order), order
+    return ordered_pairs(baseline, target, noise[0] if noise else {}, order), order
 
 
-def _check(pairs: list[Pair], terms: Terms) -> None:
+def _check(pairs: list[Pair], terms: Terms, noise: Path | None) -> None:
     """What would end a long comparison half-way, or make it pointless, is refused before it starts."""
     complete = [pair for pair in pairs if pair.baseline and pair.target]
     for pair in complete:
         terms.rules_for(pair)
+    if noise and complete and not any(pair.noise for pair in complete):
+        raise TensorspecError(f"--noise {noise} has none of the tensors, such as {str(complete[0].label)!r}")
     if not complete and all(any(map(pair.matches, terms.may_be_missing)) for pair in pairs):
         raise TensorspecError(
             "nothing is left to compare: every tensor is left out, or allowed to be missing"
@@ -124,12 +139,12 @@ def _check(pairs: list[Pair], terms: Terms) -> None:
 
 
 def _records(
-    pairs: list[Pair], terms: Terms, contents: list[Contents], made: DumpRecords
+    pairs: list[Pair], terms: Terms, gauge: NoiseGauge | None, contents: list[Contents], made: DumpRecords
 ) -> Iterator[Record]:
     of_two_dtypes = 0
     for pair in counted(pairs, "tensors compared"):
         start = time.perf_counter()
-        judged = judge_pair(pair, terms)
+        judged = judge_pair(pair, terms, gauge)
         record = made.of_pair(pair, judged, time.perf_counter() - start)
         of_two_dtypes += len(record.dtypes) > 1
         yield record

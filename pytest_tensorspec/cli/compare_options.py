@@ -67,6 +67,13 @@ def precision_named(word: str | None) -> DType | None:
     return _PRECISIONS.get(one_of("precision", word, list(_PRECISIONS)) or "")
 
 
+def check_noise(noise: Path, paths: Sequence[Path], rules: Sequence[Rule]) -> None:
+    if rules:
+        raise TensorspecError(f"--noise and {THRESHOLD_FLAG} both set the limits; give one of them")
+    if noise.resolve() in (path.resolve() for path in paths):
+        raise TensorspecError(f"--noise needs a third run, but {noise} is one of the two that are compared")
+
+
 def check_outputs(log: Path | None, html: Path | None) -> None:
     if log and html and log.resolve() == html.resolve():
         raise TensorspecError(f"--log and --html both name {html}")

@@ -36,6 +36,7 @@ class _Measured(NamedTuple):
     fails: bool
     is_gradient: bool
     roundoff: float
+    noise: float | None
 
 
 class _Rise(NamedTuple):
@@ -80,7 +81,9 @@ class Course:
             is_gradient = record.tensors[0].kind is TensorKind.GRADIENT
             roundoff = dump.roundoff or FLOAT64.roundoff
             self._measured.append(
-                _Measured(self.count, record.case, float(dump.error), fails, is_gradient, roundoff)
+                _Measured(
+                    self.count, record.case, float(dump.error), fails, is_gradient, roundoff, dump.noise
+                )
             )
         if fails:
             failure = _Failure(self.count, record.case, record.reason or "")
@@ -133,11 +136,15 @@ class Course:
         yield f"first unequal: {first.label}, with an error of {first.error:.2g}, after {equal} equal tensor(s)"
         rise = self._sharpest_rise()
         if rise and 1 < rise.factor < _JUMP:
-            yield f"no jump, so it may be rounding that adds up: the sharpest rise is at {rise}"
+            yield f"sharpest rise: {rise}"
+            yield "that is no jump, so it may be rounding that adds up; --noise can tell a fault from that"
         largest = max(unequal, key=lambda each: each.error)
         yield f"largest error: {largest.label}, {largest.error:.2g}"
 
     def _sharpest_rise(self) -> _Rise | None:
+        """None where a third run has shown the noise, since there is then no need to guess."""
+        if any(each.noise for each in self._measured):
+            return None
         rises, largest = list[_Rise](), 0.0
         for each in self._measured:
             error = min(each.error, _LARGEST_ERROR)
@@ -169,8 +176,10 @@ class Course:
             caption = each.label if marked and each.position == marked.position else ""
             tip = f"{each.label}: {each.error:.2g}"
             points[each.is_gradient].append(Point(each.position, each.error, tip, each.fails, caption))
+        noise = [Point(each.position, each.noise) for each in self._measured if each.noise]
         series = [
             Series("values", points[False], is_joined=True),
             Series("gradients", points[True], is_joined=True),
+            Series("noise", noise, is_joined=True),
         ]
         return plot(series, Axis(_POSITIONS[self.order], is_log=False), Axis("relative error"))

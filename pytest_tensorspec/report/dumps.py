@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +13,23 @@ import msgspec
 from framework_workers.execute.metrics import Metrics
 from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.config.sides import REFERENCE, TARGET
+from pytest_tensorspec.judge.problems import FailsPredicate
 from pytest_tensorspec.judge.verdicts import Cause, Outcome
 from pytest_tensorspec.report.recording import shown_path, tensor_record
 from pytest_tensorspec.report.records import DumpRecord, Record
 from pytest_tensorspec.report.text import tensor_lines
 from pytest_tensorspec.report.wording import wording_for
 from pytest_tensorspec.runtime.saved.judging import Judged, MayBeMissing, OfTensors, OfText, Unread
+from pytest_tensorspec.runtime.saved.noise import TIMES_WORST, Noise, NoNoise, relative_error
 from pytest_tensorspec.runtime.saved.pairing import Label, Order, Pair
 
 _WORDING = wording_for("the target", "the baseline")
 _ALL_NAN = "every element is NaN on both sides"
+_NO_NOISE = {
+    NoNoise.ABSENT: "the noise's run has no such tensor",
+    NoNoise.EQUAL: "the noise's run equals the baseline here",
+    NoNoise.FAR_OFF: "the noise's run is itself far from the baseline here",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,20 +100,34 @@ def _with_verdict(record: Record, judged: OfTensors) -> Record:
     kind = TensorKind.GRADIENT if dump.name.startswith("grad.") else TensorKind.OUTPUT
     own, metrics = msgspec.structs.replace(tensor_record(tensor, _WORDING), kind=kind), tensor.metrics
     notes = [_ALL_NAN] if metrics and metrics.all_nan else [_WORDING.cause(verdict)] if tensor.doubt else []
+    noise = judged.noise if isinstance(judged.noise, Noise) else None
+    if judged.noise in _NO_NOISE and not tensor.passed:
+        notes.append(f"{_NO_NOISE[judged.noise]}, so the built-in rule judged it")
     if metrics:
-        roundoff = judged.precision.roundoff if judged.precision else None
-        dump = msgspec.structs.replace(dump, error=_error(metrics), roundoff=roundoff)
+        dump = msgspec.structs.replace(
+            dump,
+            error="inf" if metrics.misplaced else relative_error(metrics),
+            roundoff=judged.precision.roundoff if judged.precision else None,
+            noise=noise.error if noise else None,
+        )
     dtypes = tuple(dtype.name for dtype in judged.dtypes)
     record = record.replace(tensors=(own,), dtypes=dtypes, notes=tuple(notes), dump=dump)
     if tensor.passed:
         return record
     cause = _WORDING.cause(verdict).rpartition(": ")[2]
-    return _ended(record, Outcome.MISMATCH, Cause.RESULTS_DIFFER, cause, own.problem)
+    is_over_noise = noise and metrics and isinstance(tensor.problem, FailsPredicate)
+    reason = _over_noise(metrics, noise) if is_over_noise else own.problem
+    return _ended(record, Outcome.MISMATCH, Cause.RESULTS_DIFFER, cause, reason)
 
 
-def _error(metrics: Metrics) -> float | str:
-    """`rel` is a squared measure over the sum of both sides. This is 0.01 for a tensor that is off by 1%."""
-    return "inf" if metrics.misplaced else math.sqrt(2 * metrics.rel)
+def _over_noise(metrics: Metrics, noise: Noise) -> str:
+    error = relative_error(metrics)
+    if (times := error / noise.error) > noise.times_error:
+        return (
+            f"its error of {error:.2g} is {times:.3g} times the noise, where {noise.times_error} is allowed"
+        )
+    times = metrics.max_abs / noise.max_abs
+    return f"its worst element is off by {times:.3g} times the noise, where {TIMES_WORST} is allowed"
 
 
 def pair_lines(record: Record) -> list[str]:

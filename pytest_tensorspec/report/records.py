@@ -77,6 +77,8 @@ class DumpRecord(_Data, frozen=True):
     error: float | Literal["inf"] | None = None
     roundoff: float | None = None
     """For floats, the largest relative error of one rounding, at the precision at which they were judged."""
+    noise: float | None = None
+    """The error of the run given as `--noise`, where the target was held to it."""
 
 
 class Basis(_Data, frozen=True):

@@ -23,6 +23,8 @@ BENCHMARKS = {
     "kernels": "comparing.counted_on_the_cpu",
     "gpu": "hardware.comparing",
     "hardware": "hardware.whole_report",
+    "models": "dumping.models",
+    "dumps": "dumping.memory",
     "pack": "storing.packing",
     "huge": "storing.ten_million",
 }
@@ -40,6 +42,7 @@ parser.add_argument(
 parser.add_argument(
     "--stand-in", action="store_true", help="rehearse `gpu` and `hardware` on the stand-in, at small sizes"
 )
+parser.add_argument("--transformers", metavar="PYTHON", help="one with torch and transformers, for `models`")
 options = parser.parse_args()
 for name in options.names or [each for each in BENCHMARKS if each != "hardware"]:
     if name not in BENCHMARKS:

@@ -15,6 +15,7 @@ from pytest_tensorspec.config.thresholds import Rule, predicate_for
 from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.arrays import compare_arrays
 from pytest_tensorspec.runtime.saved.members import Text
+from pytest_tensorspec.runtime.saved.noise import Noise, NoiseGauge, NoNoise
 from pytest_tensorspec.runtime.saved.pairing import Pair
 
 _ANY_NAME = re.compile(".*", re.DOTALL)
@@ -27,6 +28,8 @@ class OfTensors:
     """The target's and then the baseline's, as far as they are there and differ."""
     precision: DType | None = None
     """The one at which floats were judged."""
+    noise: Noise | NoNoise | None = None
+    """For floats, where a third run was given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +68,15 @@ class Terms:
         return [Rule(_ANY_NAME, predicate_for(self.rules, pair.label.name))]
 
 
-def judge_pair(pair: Pair, terms: Terms) -> Judged:
+def judge_pair(pair: Pair, terms: Terms, gauge: NoiseGauge | None = None) -> Judged:
+    """With a `gauge`, floats are held to the noise of the pair's third tensor."""
     only_on = TARGET if pair.baseline is None else REFERENCE if pair.target is None else None
     if only_on and any(map(pair.matches, terms.may_be_missing)):
         return MayBeMissing(only_on)
     try:
-        ours, theirs = (side.load() if side else None for side in (pair.target, pair.baseline))
+        ours, theirs, sound = (
+            side.load() if side else None for side in (pair.target, pair.baseline, pair.noise)
+        )
     except TensorspecError as error:
         return Unread(str(error))
     if isinstance(ours, Text) or isinstance(theirs, Text):
@@ -82,10 +88,12 @@ def judge_pair(pair: Pair, terms: Terms) -> Judged:
         return OfTensors(compare_arrays(of_target, of_baseline, ()), dtypes)
     if terms.precision:
         ours, theirs = _in_one_dtype(ours, theirs)
-    verdict = compare_arrays({name: ours}, {name: theirs}, terms.rules_for(pair), precision=terms.precision)
+    noise = gauge.measure(sound, theirs) if gauge and theirs.dtype.inexact else None
+    rules = [Rule(_ANY_NAME, noise.predicate)] if isinstance(noise, Noise) else terms.rules_for(pair)
+    verdict = compare_arrays({name: ours}, {name: theirs}, rules, precision=terms.precision)
     floats = [dtype for dtype in dtypes if dtype.inexact]
     precision = coarsest([*floats, terms.precision or FLOAT64]) if floats else None
-    return OfTensors(_with_metrics(verdict, ours, theirs), dtypes, precision)
+    return OfTensors(_with_metrics(verdict, ours, theirs), dtypes, precision, noise)
 
 
 def _in_one_dtype(ours: Stored, theirs: Stored) -> tuple[Stored, Stored]:

@@ -49,6 +49,8 @@ class Pair:
     label: Label
     baseline: Saved | None
     target: Saved | None
+    noise: Saved | None = None
+    """The same tensor from a third run, which shows how far rounding alone takes it from the baseline."""
 
     def matches(self, pattern: re.Pattern[str]) -> bool:
         """A pattern that names a field is held against the file's name, and any other against the tensor's."""
@@ -140,7 +142,7 @@ def order_for(baseline: Side, target: Side) -> Order:
     return Order.EXECUTION if has_indices else Order.NATURAL
 
 
-def ordered_pairs(baseline: Side, target: Side, order: Order) -> list[Pair]:
+def ordered_pairs(baseline: Side, target: Side, noise: Side, order: Order) -> list[Pair]:
     if order is Order.NATURAL:
         labels = sorted(baseline.keys() | target.keys(), key=_natural_key)
     else:
@@ -148,7 +150,7 @@ def ordered_pairs(baseline: Side, target: Side, order: Order) -> list[Pair]:
         if order is Order.EXECUTION and order_for(baseline, {}) is not order:
             leading, other = target, baseline
         labels = _merged(_in_order(leading, order), _in_order(other, order))
-    return [Pair(label, baseline.get(label), target.get(label)) for label in labels]
+    return [Pair(label, baseline.get(label), target.get(label), noise.get(label)) for label in labels]
 
 
 def _natural_key(label: Label) -> tuple[str, str, str]:
