@@ -50,6 +50,8 @@ def dump(
     if rank is None:
         rank = int(next(filter(None, map(os.environ.get, _RANK_VARIABLES)), 0))
     writer = _Writer(Path(folder), rank)
+    if "torch._dynamo" in sys.modules and hasattr(model, "named_modules"):
+        sys.modules["torch"].compiler.reset()  # What torch has already compiled would ignore new hooks.
     with contextlib.ExitStack() as removals:
         hooks = _Hooks(writer, removals, gradients)
         hooks.watch_calls(model)

@@ -172,11 +172,11 @@ def _report(
                 tell(f"error: not compared: {record.case}: {record.reason}")
             elif not brief:
                 print(inert("\n".join(pair_lines(record))), flush=True)
-    if summary := course.lines():
-        print("\n".join(summary if brief else ["", *summary]), flush=True)
     if page_path:
         page.write(page_path)
         tell(f"wrote {page_path}")
+    if summary := course.lines():
+        print("\n".join(summary if brief else ["", *summary]), flush=True)
     return outcomes
 
 

@@ -22,7 +22,7 @@ from pytest_tensorspec.judge.verdicts import Verdict
 from pytest_tensorspec.runtime.host import HostMeasurements
 
 Named = Mapping[str, Stored | None]
-_NEIGHBOURS, _SAMPLED = 32, 1 << 16
+_NEIGHBOURS, _SAMPLED, _BLOCK = 32, 1 << 16, 1 << 16
 _CANNOT_RUN = Reply(failure=Failure(FailureKind.NO_MAPPING, "arrays cannot be run again"))
 
 
@@ -89,17 +89,24 @@ def _usual_sizes(stored: Stored, *, elementwise: bool) -> Stored:
 
     An element that is small beside them is taken to be so by cancellation. Medians leave out masked values.
     """
-    sizes = np.abs(decode(stored.array.reshape(-1), stored.dtype)).astype(np.float64, copy=False)
-    sizes = np.nan_to_num(sizes, copy=False, posinf=0.0)
-    sample = sizes[:: sizes.size // _SAMPLED | 1]
+    elements = stored.array.reshape(-1)
+    sample = _sizes(elements[:: elements.size // _SAMPLED | 1], stored.dtype)
     usual = np.quantile(sample[sample > 0], 0.5, method="lower") if sample.any() else 0.0
-    if elementwise:
-        scales = np.full_like(sizes, min(usual, 1.0))
-    else:
-        padded = np.resize(sizes, (-(-sizes.size // _NEIGHBOURS), _NEIGHBOURS))
-        local = np.quantile(padded, 0.5, axis=1, method="lower") if sizes.size >= _NEIGHBOURS else np.zeros(1)
-        scales = np.repeat(np.maximum(local, usual), _NEIGHBOURS)[: sizes.size] * 2
+    scales = np.full(elements.size, min(usual, 1.0) if elementwise else usual * 2)
+    if not elementwise and elements.size >= _NEIGHBOURS:
+        for start in range(0, elements.size, _BLOCK):
+            block = scales[start : start + _BLOCK]
+            # The last group of neighbours is filled up from the tensor's start.
+            positions = np.arange(start, start + block.size + -block.size % _NEIGHBOURS)
+            groups = _sizes(elements.take(positions, mode="wrap"), stored.dtype).reshape(-1, _NEIGHBOURS)
+            local = np.quantile(groups, 0.5, axis=1, method="lower")
+            block[:] = np.repeat(np.maximum(local, usual), _NEIGHBOURS)[: block.size] * 2
     return Stored(scales.reshape(stored.array.shape), FLOAT64)
+
+
+def _sizes(elements: np.ndarray, dtype: DType) -> np.ndarray:
+    sizes = np.abs(decode(elements, dtype)).astype(np.float64, copy=False)
+    return np.nan_to_num(sizes, copy=False, posinf=0.0)
 
 
 def compare_arrays(

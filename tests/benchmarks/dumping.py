@@ -58,7 +58,8 @@ def models(options, folder):
 
 
 def memory(options, folder):
-    for count, elements in ((10, 1 << 20), (200, 1 << 20), (1, 1 << 26), (10_000, 16)):
+    """The largest comes last, since a process starts with the peak of the one that started it."""
+    for count, elements in ((10, 1 << 20), (100, 1 << 20), (10_000, 16), (1, 1 << 26)):
         values = np.random.default_rng(0).standard_normal(elements, np.float32)
         for side, array in (("a", values), ("b", values * np.float32(1.01))):
             shutil.rmtree(folder / side, ignore_errors=True)

@@ -50,14 +50,9 @@ def save_named_files(page, folder):
 @pages_with("console")
 @pytest.mark.integration
 def test_commands(page, tmp_path):
-    import numpy as np
-
     save_named_files(page, tmp_path)
     shutil.copytree(ROOT / "cases" / "src", tmp_path / "cases" / "src")
     (tmp_path / "configs.txt").write_text('paddle.abs(Tensor([2],"float32"), )\n')
-    for side in "ab":
-        (tmp_path / side).mkdir()
-        np.save(tmp_path / side / "g.npy", np.ones(2))
     commands = [
         line[2:] for block in blocks(page, "console") for line in block.splitlines() if line[:2] == "$ "
     ]
