@@ -103,6 +103,8 @@ def _with_verdict(record: Record, judged: OfTensors) -> Record:
     noise = judged.noise if isinstance(judged.noise, Noise) else None
     if judged.noise in _NO_NOISE and not tensor.passed:
         notes.append(f"{_NO_NOISE[judged.noise]}, so the built-in rule judged it")
+    if noise and tensor.passed and judged.precision and noise.dtype.roundoff > judged.precision.roundoff:
+        notes.append(f"the noise's run is in {noise.dtype.name}, which is coarser, so it may excuse a fault")
     if metrics:
         dump = msgspec.structs.replace(
             dump,

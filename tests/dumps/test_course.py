@@ -89,6 +89,12 @@ def test_a_loss_borrows_the_noise_of_the_tensor_before_it_and_integers_get_none(
     assert compare("a", "b", "--noise", "c").outcomes == ["passed", outcome, "mismatch"]
 
 
+def test_noise_of_a_coarser_dtype_is_warned_of(compare):
+    for side, array in (("a", X), ("b", X * 1.0003), ("c", X.astype(np.float16))):
+        write(side, {"x": array})
+    assert "1 agreement(s) prove nothing" in compare("a", "b", "--noise", "c", "--brief").output
+
+
 def test_noise_of_another_model_is_refused(compare):
     for side, name in (("a", "x"), ("b", "x"), ("c", "y")):
         write(side, {name: X})

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from framework_workers.execute.metrics import Metrics, Stored, measure
-from framework_workers.spec.dtypes import coarsest
+from framework_workers.spec.dtypes import DType, coarsest
 from pytest_tensorspec.config.thresholds import Predicate
 from pytest_tensorspec.runtime.saved.members import Loaded
 
@@ -31,7 +31,8 @@ def relative_error(metrics: Metrics) -> float:
 class Noise:
     error: float
     max_abs: float
-    times_error: int = TIMES_ERROR
+    times_error: int
+    dtype: DType
 
     @property
     def predicate(self) -> Predicate:
@@ -75,4 +76,4 @@ class NoiseGauge:
             least, times_error = max(least, self._last_of_large), TIMES_WORST
         else:
             self._last_of_large, times_error = error, TIMES_ERROR
-        return Noise(max(error, least), max(metrics.max_abs, least * metrics.peak), times_error)
+        return Noise(max(error, least), max(metrics.max_abs, least * metrics.peak), times_error, sound.dtype)
