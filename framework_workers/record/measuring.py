@@ -76,6 +76,9 @@ def _booleans(spec: TensorSpec, sample: np.ndarray, index: tuple[slice, ...]) ->
         sample = sample[..., ~above]
     if sample.all() or not sample.any():
         return [stats | {"all_true" if sample.all() else "all_false": True}]
+    if sample.size == spec.size:
+        # With as many digits as keep the count, since `x[mask] = y` needs one element of y for each.
+        return [{"true_ratio": round(float(sample.mean()), len(str(spec.size)))}]
     return [stats | {"true_ratio": _share(sample)}]
 
 
@@ -99,6 +102,10 @@ def _integers(spec: TensorSpec, sample: np.ndarray, index: tuple[slice, ...]) ->
         "sorted": _is_sorted(sample),
         "nonzero": distinct[0] < 0 and 0 not in distinct,
     }
+    rises_from_zero = sample.shape == spec.shape == (spec.size,) and structure["sorted"] and sample[0] == 0
+    if rises_from_zero and (step := distinct[-1] // (spec.size - 1)):
+        # These may be the offsets of bags or sequences, which must start at 0. They are spaced evenly.
+        return [{"low": 0, "high": 1, "column_step": step}]
     return [bounds | structure, bounds]
 
 

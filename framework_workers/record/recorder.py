@@ -95,11 +95,14 @@ class Recorder:
         """The call is written before it is made, so that one which kills the process is kept."""
         number = self.note(call)
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
         except Exception:
             self.count(number, -1)
             self.leave_out(call.op, "an exception")
             raise
+        if result is NotImplemented:  # As in `x == None`, which Python then answers itself.
+            self.count(number, -1)
+        return result
 
     def note(self, call: Call, times: int = 1) -> int:
         """Count the call, and give the number of its entry. No fault of ours may reach the script."""

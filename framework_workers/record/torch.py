@@ -114,7 +114,9 @@ def _op_of(function: Any) -> _Op:
     is_operator = isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
     own = str(function).split(".")[1] if is_operator else getattr(function, "__name__", "")
     name = f"torch.ops.{function}" if is_operator else _public_names().get(function, "")
-    if not name and inspect.isbuiltin(function):
+    if function is torch.Tensor.type:
+        name = "torch.Tensor.to"
+    elif not name and inspect.isbuiltin(function):
         name = f"torch.ops.aten.{own}"  # Such as `torch._foreach_add_`.
     is_public = bool(name) and _is_allowed(name)
     computes = not _COMPUTES_NOTHING.fullmatch(own)
@@ -161,9 +163,10 @@ def _as_case(op: _Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | N
         return None
     if kwargs:
         kwargs = {name: value for name, value in kwargs.items() if _is_kept(name, value)}
+    if "output_size" in kwargs and "repeat_interleave" in op.name:
+        del kwargs["output_size"]  # A hint, which generated repeats would not add up to.
     if op.name == "torch.Tensor.to":
-        given = [each.dtype if isinstance(each, torch.Tensor) else each for each in (*args, *kwargs.values())]
-        dtypes = [each for each in given if isinstance(each, torch.dtype)]
+        dtypes = list(filter(None, map(_dtype_in, (*args, *kwargs.values()))))
         kwargs = {name: kwargs[name] for name in ("copy", "memory_format") if kwargs.get(name)}
         if dtypes[0] is dtypes[-1] and not kwargs:
             return None
@@ -173,6 +176,14 @@ def _as_case(op: _Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | N
         device = "cuda" if _is_autocast("cuda") else "cpu"
         call.float_dtype = _dtype_name(torch.get_autocast_dtype(device)) if _is_autocast(device) else None
     return call
+
+
+def _dtype_in(argument: Any) -> Any:
+    """Of an argument of `to` or `type`: a dtype, a tensor, a class such as `torch.FloatTensor`, or its name."""
+    if isinstance(argument, str):
+        argument = vars(torch).get(argument.rpartition(".")[2])
+    dtype = getattr(argument, "dtype", argument)
+    return dtype if isinstance(dtype, torch.dtype) else None
 
 
 def _is_kept(keyword: str, value: Any) -> bool:
@@ -246,7 +257,9 @@ def _warn_of_compiling(journal: Journal) -> None:
 def hook(journal: Journal, options: Options) -> None:
     recorder = Recorder(journal, options, _Reader())
     mode = _AtenMode if options.level == "aten" else _FunctionMode
-    _public_names()
+    _op_of(
+        torch.ops.aten.add.default
+    )  # If this torch is too different, that shows now, and not in the script.
     if mode is _FunctionMode:
         _keep_fast_paths()
 

@@ -8,7 +8,8 @@ import signal
 import subprocess
 import tempfile
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,8 @@ import framework_workers.record
 from framework_workers.record.journal import Contents, Entry, Options, read_journals, write_options
 from framework_workers.spec import TensorspecError
 from framework_workers.spec.errors import unknown
-from pytest_tensorspec.cases.model import CaseError
+from framework_workers.spec.signature import Signature
+from pytest_tensorspec.cases.model import Case, CaseError
 from pytest_tensorspec.cases.parser import parse_case
 from pytest_tensorspec.cases.render import render_case
 from pytest_tensorspec.catalog import Catalog
@@ -68,9 +70,7 @@ def record(
     if status:
         notes.append(f"warning: the script ended with {_ending(status)}, so later calls are missing")
     if recording.lines:
-        _write(
-            output, header(recording.framework) + "".join(f"# {inert(each)}\n" for each in notes), recording
-        )
+        _write(output, recording, notes)
     for note in notes:
         tell(note)
     if not recording.lines:
@@ -128,7 +128,19 @@ def _calls(count: int) -> str:
 class _Line:
     text: str
     place: str
+    without_dropout: str | None
     count: int = 0
+
+
+def _without_dropout(case: Case, signature: Signature | None) -> str | None:
+    """Attention with dropout counts only by its distribution, in which a leaking mask would not show."""
+    if signature is None or "attention" not in case.op:
+        return None
+    given = signature.bind(case.args, dict(case.kwargs))
+    if not (rates := {name: 0.0 for name in ("dropout_p", "dropout") if given.get(name)}):
+        return None
+    args, kwargs = signature.unbind(given | rates, case.args, dict(case.kwargs))
+    return render_case(replace(case, args=tuple(args), kwargs=tuple(kwargs.items())))
 
 
 class _Recording:
@@ -156,12 +168,12 @@ class _Recording:
         if entry.key not in self._by_key:
             try:
                 case = parse_case(entry.line)
-                self._catalog.check(case)
+                op = self._catalog.check(case)
             except CaseError as error:
                 self._left_out[f"an invalid line ({error})"][entry.op] += count
                 return False
-            text = render_case(case)
-            self._by_key[entry.key] = self.lines.setdefault(text, _Line(text, entry.place))
+            line = _Line(render_case(case), entry.place, _without_dropout(case, op.signature))
+            self._by_key[entry.key] = self.lines.setdefault(line.text, line)
         self._by_key[entry.key].count += count
         return True
 
@@ -174,13 +186,17 @@ class _Recording:
             notes.append(f"left out {_calls(ops.total())} for {why}: {listed}")
         return notes + [f"warning: {each}" for each in self._warnings]
 
+    def commented_lines(self) -> Iterator[str]:
+        for line in self.lines.values():
+            yield f"{line.text}  # {_calls(line.count)}, first at {inert(line.place)}"
+            if line.without_dropout and line.without_dropout not in self.lines:
+                yield f"{line.without_dropout}  # the call above, without its dropout"
 
-def _write(output: Path, head: str, recording: _Recording) -> None:
-    lines = (
-        f"{line.text}  # {_calls(line.count)}, first at {inert(line.place)}\n"
-        for line in recording.lines.values()
-    )
+
+def _write(output: Path, recording: _Recording, notes: list[str]) -> None:
+    lines = [*(f"# {inert(each)}" for each in notes), *recording.commented_lines()]
+    text = header(recording.framework) + "".join(f"{line}\n" for line in lines)
     try:
-        output.write_text(head + "".join(lines), encoding="utf-8", errors="backslashreplace")
+        output.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise TensorspecError(f"cannot write {output}: {error.strerror}") from None

@@ -63,6 +63,19 @@ def test_indices_stay_valid(rng):
     assert (np.diff(imitation(np.sort(rng.integers(0, 50, 3000)))) >= 0).all()
 
 
+def test_offsets_start_at_zero_and_stay_within_their_data(rng):
+    real = np.cumsum([0, *rng.integers(0, 9, 500)])
+    made = imitation(real)
+    assert (made[0], (np.diff(made) >= 0).all()) == (0, True)
+    assert real[-1] / 2 < made[-1] <= real[-1]
+
+
+@pytest.mark.parametrize("size", [257, 1200, 99_999])
+def test_a_boolean_index_selects_as_many_elements(rng, size):
+    real = rng.random(size) < 0.4937
+    assert imitation(real).sum() == real.sum()
+
+
 def test_structure_is_kept(rng):
     factor = np.tril(rng.normal(size=(6, 6))) + 3 * np.eye(6)
     assert np.linalg.eigvalsh(imitation(factor @ factor.T)).min() > 0

@@ -162,6 +162,36 @@ def test_a_script_that_dies_keeps_its_calls(record, ending, status):
 
 
 @pytest.mark.slow
+def test_arguments_that_depend_on_each_others_values_stay_valid(record, lab):
+    script = """
+import torch
+x, repeats = torch.randn(40, 30), torch.randint(0, 4, (300,))
+x[x > 0] = x[x > 0] * 2
+torch.randn(300).repeat_interleave(repeats, output_size=int(repeats.sum()))
+torch.nn.functional.embedding_bag(torch.randint(0, 40, (1000,)), x, repeats.add(1).cumsum(0) - repeats[0] - 1)
+x.type(torch.float64), x.type("torch.DoubleTensor"), x.type(), x.to("cpu"), x == None
+"""
+    recording = record("torch", script)
+    assert "and left out 0" in recording.told
+    assert "float64" in (cast := recording.line("Tensor.to("))
+    assert recording.counts[cast] == 2
+    assert not failures(lab, recording.counts, "torch", "torch")
+
+
+@pytest.mark.slow
+def test_attention_is_also_written_without_its_dropout(record, lab, tmp_path):
+    record(
+        "torch",
+        "import torch; q = torch.randn(1, 2, 9, 4); torch._C._nn.scaled_dot_product_attention(q, q, q, None, 0.1)",
+    )
+    called, added = (
+        line.partition("  #")[0] for line in (tmp_path / "calls.txt").read_text().splitlines()[-2:]
+    )
+    assert added == called.replace("None, 0.1)", "None, 0.0)") != called
+    assert list(failures(lab, [called, added], "torch", "jax")) == [called]
+
+
+@pytest.mark.slow
 def test_real_values_are_stored_only_as_far_as_asked(record):
     script = "import torch; torch.tensor([0.123456, 7.5]).sin(); torch.tensor([31337, 4]).abs()"
     stored = {
