@@ -207,7 +207,9 @@ def test_the_keyboard_goes_on_after_show_all_and_stays_clear_of_the_bar(page, se
     page.press(f"#{section} .more", "Enter")
     assert first_new in page.evaluate("document.activeElement.closest('tr, summary').textContent")
     assert has_clear_focus(page)
-    page.evaluate("document.activeElement.scrollIntoView()")
+    # The items before it are now in the window, but under the bar or the matrix's header.
+    bar_height = page.locator("#filter").bounding_box()["height"]
+    page.evaluate(f"scrollBy(0, document.activeElement.getBoundingClientRect().top - {bar_height + 30})")
     for _ in range(3):
         page.keyboard.press("Shift+Tab")
         assert has_clear_focus(page)
