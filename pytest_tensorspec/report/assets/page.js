@@ -59,7 +59,7 @@ function draw() {
 function revealResults() {
   const top = main.getBoundingClientRect().top;
   const isInView = top >= form.offsetHeight && top < innerHeight / 2;
-  if (!isInView) scrollBy(0, top - form.offsetHeight);
+  if (!isInView) scrollTo(0, scrollY + top - form.offsetHeight);
 }
 
 // The history's state tells an entry that was seen before from a new one, and says which control made it.
