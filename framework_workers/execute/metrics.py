@@ -5,16 +5,20 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from framework_workers.datagen.storage import decode
-from framework_workers.spec import DType
+from framework_workers.spec import DTYPES, DType
+from framework_workers.spec.dtypes import BOOL, FLOAT32, FLOAT64, coarsest
 
 _BLOCK = {4: 1 << 15, 8: 1 << 13}
 """Elements in a block, by their size: it fits the cache, and BLAS does not start threads for it."""
 BINS = 64
+_EXPONENT_BITS = {4: np.uint32(0x7F80_0000), 8: np.uint64(0x7FF0_0000_0000_0000)}
+"""Of a float, by its size. With only these left, it is the power of two at or below its magnitude."""
+_MIN_EXPONENT = {4: FLOAT32.min_exponent, 8: FLOAT64.min_exponent}
 _memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
     ("memcmp", ctypes.CDLL(None))
 )
@@ -42,6 +46,8 @@ class Metrics:
     identical: bool = False
     """Whether all bits are the same."""
     all_nan: bool = False
+    max_ulp: float = 0.0
+    """The largest `|a - b|` in gaps between neighbouring numbers at `|b|`, in the coarser dtype. 0 for integers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +72,7 @@ class Totals:
     peak: float = 0.0
     excess: float = 0.0
     misplaced: int = 0
+    max_ulp: float = 0.0
     squares: list[tuple[float, float, float]] = field(default_factory=list)
 
     def add(self, max_abs: float, mean_abs: float, peak: float, excess: float) -> None:
@@ -73,13 +80,17 @@ class Totals:
         self.excess = max(self.excess, excess)
         self.mean_abs += mean_abs
 
+    def add_ulps(self, of_binade: float, precision: DType) -> None:
+        """`of_binade` is the largest `|a - b|` over the power of two at or below `|b|`."""
+        self.max_ulp = max(self.max_ulp, min(of_binade / precision.eps, FLOAT64.highest))
+
     def metrics(self, *, identical: bool = False, all_nan: bool = False) -> Metrics:
         top = max((scale for scale, _, _ in self.squares), default=1.0)
         errors = math.fsum(error * (scale / top) ** 2 for scale, error, _ in self.squares)
         sizes = math.fsum(size * (scale / top) ** 2 for scale, _, size in self.squares)
         rel = errors / sizes if errors else 0.0
         figures = self.max_abs, self.mean_abs, rel, self.peak, self.excess
-        return Metrics(*figures, self.misplaced, identical, all_nan)
+        return Metrics(*figures, self.misplaced, identical, all_nan, self.max_ulp)
 
 
 def _work_type(a: DType, b: DType) -> np.dtype:
@@ -137,8 +148,28 @@ def _largest(values: np.ndarray) -> float:
     return values.item(values.argmax())  # Faster than max.
 
 
+def _binades(values: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """The power of two at or below each magnitude, written into `room`. It is 0 for a subnormal."""
+    exponent_bits = _EXPONENT_BITS[values.itemsize]
+    np.bitwise_and(values.view(exponent_bits.dtype), exponent_bits, out=room.view(exponent_bits.dtype))
+    return room
+
+
+def _of_binade(apart: np.ndarray, y: np.ndarray, precision: DType, room: np.ndarray) -> float:
+    """The largest quotient of `apart` and y's binade. Subnormals are spaced as the smallest normal numbers are."""
+    binades = np.maximum(_binades(y, room), precision.smallest_normal, out=room)
+    largest = _largest(np.divide(apart, binades))
+    return largest if largest < math.inf else _largest(np.divide(apart, binades, dtype=np.float64))
+
+
 def _add_ordinary(
-    totals: Totals, x: np.ndarray, y: np.ndarray, scratch: np.ndarray, rtol: float, size: int
+    totals: Totals,
+    x: np.ndarray,
+    y: np.ndarray,
+    scratch: np.ndarray,
+    rtol: float,
+    size: int,
+    precision: DType,
 ) -> bool:
     """The fast way, for real floats whose squares are safe. Return False to leave the block to the other."""
     apart, magnitude = scratch[0, : x.size], scratch[1, : x.size]
@@ -153,9 +184,18 @@ def _add_ordinary(
         return False
     sum_abs = float(apart.dot(_ONES[x.itemsize][: x.size]))
     peak = _largest(np.abs(y, out=magnitude))
-    magnitude *= rtol
-    apart -= magnitude
-    totals.add(max_abs, sum_abs / size, peak, _largest(apart))
+    # No relative error is above this. `fmax` passes over the 0 / 0 of two zeros.
+    relative = float(np.fmax.reduce(np.divide(apart, _binades(y, magnitude), out=magnitude)))
+    meets_no_subnormal = relative < math.inf and precision.min_exponent == _MIN_EXPONENT[y.itemsize]
+    totals.add_ulps(relative if meets_no_subnormal else _of_binade(apart, y, precision, magnitude), precision)
+    if relative <= rtol or not rtol:
+        excess = 0.0 if rtol else max_abs
+    else:
+        np.abs(y, out=magnitude)
+        magnitude *= rtol
+        apart -= magnitude
+        excess = _largest(apart)
+    totals.add(max_abs, sum_abs / size, peak, excess)
     totals.squares.append((1.0, errors, sizes))
     return True
 
@@ -177,14 +217,17 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
         return Metrics(identical=True, all_nan=_all_nan(a))
     totals, size, work = Totals(), a.array.size, _work_type(a.dtype, b.dtype)
     scratch = _scratch(min(size, _BLOCK[min(work.itemsize, 8)]), work)
+    precision = coarsest([a.dtype, b.dtype])
     with np.errstate(all="ignore"):
         for x, y in _blocks(a, b):
-            if x.dtype.kind == "f" and _add_ordinary(totals, x, y, scratch, rtol, size):
+            if x.dtype.kind == "f" and _add_ordinary(totals, x, y, scratch, rtol, size, precision):
                 continue
             apart, first, second, misplaced = _differences(x, y)
             totals.misplaced += int(np.count_nonzero(misplaced))
             peak, excess = float(second.max()), float((apart - rtol * second).max())
             totals.add(float(apart.max()), float((apart / size).sum()), peak, excess)
+            if a.dtype.inexact:
+                totals.add_ulps(_of_binade(apart, second, precision, np.empty_like(apart)), precision)
             if scale := max(peak, float(first.max())):
                 squares = [float(np.square(part / scale).sum()) for part in (apart, first, second)]
                 totals.squares.append((scale, squares[0], squares[1] + squares[2]))
@@ -215,6 +258,22 @@ def locate(a: Stored, b: Stored, rtol: float, atol: float, scale: Stored | None 
             index, worst = start + int(excess.argmax()), float(excess.max())
         start += excess.size
     return Location(int(bins.sum()), index, element(a, index), element(b, index), tuple(bins.tolist()))
+
+
+def word_of(dtype: DType) -> DType:
+    """The integer type in which a dtype's bits are compared. A complex128 takes two of it."""
+    return DTYPES[f"int{8 * min(dtype.itemsize, 8)}"]
+
+
+def locate_bits(a: Stored, b: Stored) -> Location:
+    """Count and place the elements whose bits differ, in two tensors of one dtype."""
+    word = word_of(a.dtype)
+    first, second = (np.ascontiguousarray(each.array).reshape(-1).view(word.name) for each in (a, b))
+    if word.itemsize < a.dtype.itemsize:
+        first = (first != second).reshape(a.array.size, -1).any(axis=1)
+        second, word = np.zeros_like(first), BOOL
+    found = locate(Stored(first, word), Stored(second, word), 0.0, 0.0)
+    return replace(found, a=element(a, found.index), b=element(b, found.index))
 
 
 def element(stored: Stored, index: int) -> bool | int | float | complex:

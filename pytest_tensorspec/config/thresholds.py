@@ -15,7 +15,7 @@ from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.cases.tokens import END, Tokens, is_name, is_number
 from pytest_tensorspec.config.tables import ConfigError
 
-METRICS = ("rel", "max_abs", "mean_abs")
+METRICS = ("rel", "max_abs", "mean_abs", "max_ulp", "identical")
 _COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -39,16 +39,22 @@ class Predicate:
     rtol: float = 0.0
     atol: float = 0.0
     """These two are those of `allclose`. The metrics must be measured with that `rtol`."""
+    names: frozenset[str] = frozenset()
+    """The metrics that it is written in."""
 
 
 DEFAULT = Predicate("default")
-BITWISE = Predicate("bitwise", lambda metrics: metrics.identical)
+BITWISE = Predicate("bitwise", lambda metrics: metrics.identical, names=frozenset({"identical"}))
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
     pattern: re.Pattern[str]
     predicate: Predicate
+
+    @property
+    def text(self) -> str:
+        return f"{self.pattern.pattern}: {self.predicate.text}"
 
 
 class NoRule(ConfigError):
@@ -92,7 +98,7 @@ def parse_predicate(text: str) -> Predicate:
         raise ConfigError("a threshold's predicate is empty; write one such as 'rel <= 1e-6' or 'default'")
     if text == "default":
         return DEFAULT
-    if text == "bitwise":
+    if text in ("bitwise", "identical"):
         return BITWISE
     try:
         return _Parser(text).predicate()
@@ -110,7 +116,7 @@ class _Parser(Tokens):
     predicate   = allclose | number | disjunction
     disjunction = conjunction {"or" conjunction}
     conjunction = comparison {"and" comparison}
-    comparison  = "(" disjunction ")" | operand operator operand {operator operand}
+    comparison  = "(" disjunction ")" | "identical" | operand operator operand {operator operand}
     operand     = a metric or a number, which may stand in brackets
     """
 
@@ -123,7 +129,7 @@ class _Parser(Tokens):
             return Predicate(f"rel <= {written}", lambda metrics: metrics.rel <= limit)
         test = self._disjunction(depth=0)
         self.expect(END, "'and', 'or' or the end")
-        return Predicate(self.text, test)
+        return Predicate(self.text, test, names=frozenset(METRICS).intersection(self.items))
 
     def _allclose(self) -> Predicate:
         self.expect("allclose")
@@ -158,7 +164,7 @@ class _Parser(Tokens):
         rest = self.items[self.at :]
         if self.peek(1) == "(" or ")" not in rest:
             return False
-        return not any(token in _COMPARISONS for token in rest[: rest.index(")")])
+        return not any(token in (*_COMPARISONS, "identical") for token in rest[: rest.index(")")])
 
     def _comparison(self, depth: int) -> Test:
         if self.peek() == "(" and not self._brackets_an_operand():
@@ -168,6 +174,8 @@ class _Parser(Tokens):
             test = self._disjunction(depth + 1)
             self.expect(")")
             return test
+        if self.peek(1) not in _COMPARISONS and self.accept("identical"):
+            return lambda metrics: metrics.identical
         left = self._operand()
         if self.peek() not in _COMPARISONS:
             raise self.unexpected(f"a comparison ({' '.join(_COMPARISONS)})")

@@ -38,6 +38,10 @@ class CaseRun(Protocol):
         self, a: Output, b: Output, rtol: float, atol: float, scale: Output | None = None
     ) -> Location: ...
 
+    def locate_bits(self, a: Output, b: Output) -> Location:
+        """The elements whose bits differ, of two results that are stored in one dtype."""
+        ...
+
     def element(self, output: Output, index: int) -> Element:
         """One element, in row-major order."""
         ...

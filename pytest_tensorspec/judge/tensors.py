@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.replies import Compare, Output, TensorKind
+from framework_workers.spec.dtypes import coarsest
 from pytest_tensorspec.config.sides import REFERENCE, TARGET
 from pytest_tensorspec.config.thresholds import BITWISE, Predicate, predicate_for
 from pytest_tensorspec.judge import problems
@@ -85,5 +87,17 @@ def _by_predicate(run: CaseRun, a: Output, b: Output, predicate: Predicate) -> T
     if not metrics.misplaced and predicate.holds(metrics):
         return TensorVerdict(a, predicate.text, metrics)
     problem = problems.Misplaced() if metrics.misplaced else problems.FailsPredicate()
-    location = run.locate(a, b, predicate.rtol, predicate.atol) if math.prod(a.shape) else None
+    location = _locate(run, a, b, predicate, metrics) if math.prod(a.shape) else None
     return TensorVerdict(a, predicate.text, metrics, problem, location)
+
+
+def _locate(run: CaseRun, a: Output, b: Output, predicate: Predicate, metrics: Metrics) -> Location:
+    """The elements that differ in what the predicate looks at, and the worst of them."""
+    counted = worst = run.locate(a, b, predicate.rtol, predicate.atol)
+    if "max_ulp" in predicate.names and metrics.max_ulp:
+        # An ulp is more than half an eps of its number, so the element with the most ulps exceeds this.
+        worst = run.locate(a, b, metrics.max_ulp * coarsest([a.dtype, b.dtype]).roundoff, 0.0)
+    if "identical" in predicate.names and a.stored_as is b.stored_as:
+        in_values, counted = counted, run.locate_bits(a, b)
+        worst = worst if in_values.count else counted
+    return replace(worst, count=counted.count, bins=counted.bins)

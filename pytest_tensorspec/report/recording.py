@@ -54,6 +54,8 @@ def tensor_record(tensor: TensorVerdict, wording: Wording) -> TensorRecord:
         dtype=output.dtype.name,
         shape=output.shape,
         kind=output.kind,
+        max_ulp=metrics.max_ulp if metrics and output.dtype.inexact else None,
+        identical=metrics.identical if metrics else None,
         problem=wording.problem(tensor),
         differing=place.count if place else None,
         worst=_worst(place, output.shape) if place else None,

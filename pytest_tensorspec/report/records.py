@@ -42,6 +42,8 @@ class TensorRecord(_Data, frozen=True):
     dtype: str
     shape: tuple[int, ...]
     kind: TensorKind
+    max_ulp: float | None = None
+    identical: bool | None = None
     problem: str = ""
     differing: int | None = None
     worst: WorstElement | None = None

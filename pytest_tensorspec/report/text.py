@@ -44,7 +44,10 @@ def tensor_lines(tensor: TensorRecord, target: str, reference: str) -> list[str]
         lines.append(f"  {tensor.differing} of {math.prod(tensor.shape)} elements differ")
         lines.append(f"  worst at {worst.index}: {target} {worst.target}, {reference} {worst.reference}")
     if tensor.max_abs is not None:
-        lines.append(f"  max_abs {tensor.max_abs:.4g}, mean_abs {tensor.mean_abs:.4g}, rel {tensor.rel:.4g}")
+        ulps = f", max_ulp {tensor.max_ulp:.4g}" if tensor.max_ulp else ""
+        lines.append(
+            f"  max_abs {tensor.max_abs:.4g}, mean_abs {tensor.mean_abs:.4g}, rel {tensor.rel:.4g}{ulps}"
+        )
     lines.append(f"  rule: {tensor.rule}" + (f": {tensor.problem}" if tensor.problem else ""))
     return lines
 

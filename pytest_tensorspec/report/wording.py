@@ -223,6 +223,8 @@ class Wording:
         more = f" (and {len(others)} more)" if others else ""
         if first.metrics is None or first.metrics.misplaced or isinstance(first.problem, problems.NoGradient):
             return f"{first.name}{more}: {self.problem(first)}"
+        if not (first.metrics.max_abs or first.metrics.identical) and first.location and first.location.count:
+            return f"{first.name}{more}: the values are equal, but zeros or NaNs differ in their bits"
         return f"{first.name}{more}: values differ, max_abs {first.metrics.max_abs:.3g}, rel {first.metrics.rel:.3g}"
 
     def _failed_check(self, verdict: Verdict) -> str:

@@ -61,6 +61,10 @@ class DeviceRun(WorkerRun):
     def locate(self, a: Output, b: Output, rtol: float, atol: float, scale: Output | None = None) -> Location:
         return self._on_device("locate", [a, b, scale], rtol, atol) or super().locate(a, b, rtol, atol, scale)
 
+    def locate_bits(self, a: Output, b: Output) -> Location:
+        fits_a_word = a.stored_as.itemsize <= 8
+        return (self._on_device("locate_bits", [a, b]) if fits_a_word else None) or super().locate_bits(a, b)
+
     def element(self, output: Output, index: int) -> Element:
         if output.key < 0 or output.key in self._fetched:
             return super().element(output, index)

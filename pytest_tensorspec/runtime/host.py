@@ -29,6 +29,9 @@ class HostMeasurements(ABC):
             self.stored(a), self.stored(b), rtol, atol, self.stored(scale) if scale else None
         )
 
+    def locate_bits(self, a: Output, b: Output) -> Location:
+        return metrics.locate_bits(self.stored(a), self.stored(b))
+
     def element(self, output: Output, index: int) -> Element:
         return metrics.element(self.stored(output), index)
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,8 +7,9 @@ from support.strategies import token_soup
 from framework_workers.execute.metrics import Metrics
 from pytest_tensorspec.config.tables import ConfigError
 from pytest_tensorspec.config.thresholds import parse_predicate, parse_rule
+from pytest_tensorspec.runtime.arrays import compare_arrays, stored
 
-METRICS = Metrics(max_abs=2e-5, mean_abs=1e-5, rel=2.0)
+METRICS = Metrics(max_abs=2e-5, mean_abs=1e-5, rel=2.0, max_ulp=3.0)
 CASE = "nn.softmax(Tensor.float32((3, 5)).state(need_grad=True))"
 
 
@@ -22,6 +24,9 @@ CASE = "nn.softmax(Tensor.float32((3, 5)).state(need_grad=True))"
         ("rel > 1 or rel < 1 and max_abs > 1", True),
         ("(rel > 1 or rel < 1) and max_abs > 1", False),
         ("((rel) == 2. and (max_abs != 0))", True),
+        ("identical", False),
+        ("(identical) or max_ulp <= 3", True),
+        ("identical or max_ulp < 3", False),
         ("2", True),
         ("1e-3", False),
     ],
@@ -105,6 +110,17 @@ def test_a_tensor_that_no_rule_matches_is_an_error(lab):
 )
 def test_other_kinds_of_rule(lab, rule, target, passes):
     assert judged(lab, rule, target=target).passed is passes
+
+
+def test_a_failure_shows_the_elements_that_its_predicate_is_about():
+    def judged_by(predicate, ours, theirs):
+        pair = ({"out": stored(np.array(each, "float32"))} for each in (ours, theirs))
+        (tensor,) = compare_arrays(*pair, [parse_rule(predicate)]).tensors
+        return tensor.location.count, tensor.location.index
+
+    assert judged_by("bitwise", [1, 0.0, 0.0], [1, 0.0, -0.0]) == (1, 2)
+    assert judged_by("identical", [1.5, 0.0, 0.0], [1, 0.0, -0.0]) == (2, 0)
+    assert judged_by("max_ulp <= 2", [1024 + 2**-13, 1 + 2**-20], [1024, 1]) == (2, 1)
 
 
 def test_no_predicate_excuses_a_nan_or_a_wrong_integer(lab):

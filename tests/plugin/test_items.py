@@ -179,7 +179,7 @@ def test_a_traced_line_and_its_bare_call_both_run(run):
         (["--tscase-shard=0/2"], "I from 1 to N"),
         (["--tscase-op=nothing"], "matches no op"),
         (["--tscase-timeout=0"], "above 0"),
-        (["--tscase-threshold=.*: typo < 1"], "allowed: rel, max_abs, mean_abs"),
+        (["--tscase-threshold=.*: typo < 1"], "allowed: rel, max_abs, mean_abs, max_ulp"),
         (["--tscase-known=missing.toml"], "cannot read"),
         (["--tscase-log=cases.txt"], "names the case file"),
     ],

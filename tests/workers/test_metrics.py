@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from framework_workers.execute.metrics import locate, measure
+from framework_workers.execute.metrics import locate, locate_bits, measure
 from pytest_tensorspec.runtime.arrays import stored
 
 
@@ -69,3 +69,31 @@ def test_locate_counts_places_and_finds_the_worst():
     place = locate(stored(a), stored(b), 0.0, 0.1)
     assert (place.count, place.index, place.a, place.b) == (2, 100_000, 0.0, 3.0)
     assert np.flatnonzero(place.bins).tolist() == [0, 50]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("beside", [1.0, 0.0, math.nan], ids=["ordinary", "zeros", "nans"])
+def test_max_ulp_counts_the_numbers_between_at_any_size(dtype, beside):
+    info = np.finfo(dtype)
+    for start in (0.0, info.smallest_subnormal, info.tiny, 1e-3, 1.0, -1.5, info.max / 2.5):
+        b = np.full(40, beside, dtype)
+        b[7] = start
+        a = b.copy()
+        for _ in range(3):
+            a[7] = np.nextafter(a[7], np.copysign(info.max, a[7]))
+        assert measured(a, b).max_ulp == 3, start
+
+
+def test_max_ulp_is_in_the_coarser_dtype_and_stays_finite():
+    assert measured(np.array([1.0], "float32"), np.array([1 + 2.0**-25])).max_ulp == 0.25
+    assert measured(np.array([8.0, 1], "float32"), np.array([0.0, 1], "float32")).max_ulp == 2.0**152
+    assert measured(np.array([8.0]), np.array([0.0])).max_ulp == np.finfo("float64").max
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64", "complex64", "complex128"])
+def test_elements_whose_bits_differ_are_counted_once_each(dtype):
+    a = np.zeros((4, 6), dtype)
+    b = a.copy()
+    b[1, 2] = b[3, 0] = -a[0, 0]
+    place = locate_bits(stored(a), stored(b))
+    assert (place.count, place.index, repr(place.b)) == (2, 8, repr(b[1, 2].item()))

@@ -25,6 +25,7 @@ class Figures(NamedTuple):
     max_abs: float
     peak: float
     excess: float
+    of_binade: float
     sum_abs: float
     squared_errors: float
     squared_sizes: float
@@ -75,15 +76,30 @@ def _differences(backend: DeviceBackend, kind: str, a: Any, b: Any) -> _Differen
     return _Differences(apart, size_of_a, size_of_b, misplaced, a_is_nan)
 
 
+def _of_binade(xp: Any, apart: Any, size: Any, smallest_normal: Any) -> Any:
+    """`apart` over the power of two at or below `size`, which the gap to the next float64 tells exactly."""
+    size = xp.maximum(size, smallest_normal)
+    # Towards 1, since XLA flushes a subnormal gap, and the largest float has no next one.
+    shift = xp.where(size < 1, xp.full_like(size, 2.0**53), xp.full_like(size, 0.5))
+    shifted = size * shift
+    gap = xp.nextafter(shifted, shifted + shifted) - shifted
+    return apart / (gap / FLOAT64.eps) * shift
+
+
 def measure_chunk(
-    backend: DeviceBackend, kind: str, a: Any, b: Any, rtol: Any, scale: Any
+    backend: DeviceBackend, kind: str, a: Any, b: Any, rtol: Any, scale: Any, smallest_normal: Any
 ) -> tuple[Any, Any]:
     """The chunk's `Figures`: its maxima, then its sums. `scale` keeps the squares within float64's range."""
     xp, cast = backend.namespace, backend.cast
     found = _differences(backend, kind, _in_rows(a, kind), _in_rows(b, kind))
     apart, size_of_a, size_of_b = found.apart * scale, found.size_of_a * scale, found.size_of_b * scale
     maxima, sums = backend.reduce_rows(
-        [found.apart, found.size_of_b, found.apart - rtol * found.size_of_b],
+        [
+            found.apart,
+            found.size_of_b,
+            found.apart - rtol * found.size_of_b,
+            _of_binade(xp, found.apart, found.size_of_b, smallest_normal),
+        ],
         [
             apart,
             apart * apart,

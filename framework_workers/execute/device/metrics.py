@@ -19,8 +19,8 @@ from framework_workers.execute.device.chunks import ChunkRunner, Span
 from framework_workers.execute.device.kernels import ROW, Figures, count_by_row, measure_chunk, weigh_chunk
 from framework_workers.execute.metrics import BINS, Location, Metrics, Stored, Totals
 from framework_workers.execute.weighing import Budget, Weighed
-from framework_workers.spec import DTYPES, DType
-from framework_workers.spec.dtypes import FLOAT64
+from framework_workers.spec import DType
+from framework_workers.spec.dtypes import FLOAT64, coarsest
 from framework_workers.spec.tensors import Element
 from framework_workers.transport.cuda_driver import CudaError, Driver
 
@@ -56,10 +56,13 @@ class DeviceMetrics:
         return found
 
     def _measure(self, a: Span, b: Span, rtol: float, scale: float) -> Metrics:
-        totals, nans = Totals(), 0
-        for maxima, sums in self.chunks.run(measure_chunk, [a, b], self._scalars(rtol, scale)):
+        totals, nans, precision = Totals(), 0, coarsest([a.dtype, b.dtype])
+        scalars = self._scalars(rtol, scale, precision.smallest_normal)
+        for maxima, sums in self.chunks.run(measure_chunk, [a, b], scalars):
             found = Figures(*maxima.tolist(), *sums.tolist())
             totals.add(found.max_abs, found.sum_abs / a.count / scale, found.peak, found.excess)
+            if a.dtype.inexact:
+                totals.add_ulps(found.of_binade, precision)
             if found.squared_sizes:
                 totals.squares.append((1.0, found.squared_errors, found.squared_sizes))
             totals.misplaced += int(found.misplaced)
@@ -70,9 +73,12 @@ class DeviceMetrics:
         """For tensors of equal values, which may still differ in a zero's sign, a NaN or a flushed subnormal."""
         if not a.dtype.inexact:
             return True
-        word = DTYPES[f"int{8 * min(a.dtype.itemsize, 8)}"]
-        count = a.count * a.dtype.itemsize // word.itemsize
-        return self.measure(Span(a.pointer, count, word), Span(b.pointer, count, word), 0.0).identical
+        return self.measure(_as_words(a), _as_words(b), 0.0).identical
+
+    def locate_bits(self, a: Span, b: Span) -> Location:
+        """For a dtype of up to 8 bytes."""
+        found = self.locate(_as_words(a), _as_words(b), 0.0, 0.0)
+        return replace(found, a=self.element(a, found.index), b=self.element(b, found.index))
 
     def weigh(self, a: Span, b: Span, budget: Budget, scale: Span | None = None) -> Weighed:
         spans = [a, b, scale] if scale else [a, b]
@@ -130,11 +136,9 @@ class DeviceMetrics:
         pair = [Stored(_sample(first, 7), first), Stored(_sample(second, 5), second)]
         (a, b), _tensors = self._on_the_card(pair)
         found, right = self._measure(a, b, 0.25, 1.0), metrics.measure(*pair, 0.25)
-        sums_are_close = all(
-            math.isclose(getattr(found, name), getattr(right, name), rel_tol=1e-5)
-            for name in ("mean_abs", "rel")
-        )
-        if not sums_are_close or replace(found, mean_abs=right.mean_abs, rel=right.rel) != right:
+        rounded = {name: getattr(right, name) for name in ("mean_abs", "rel", "max_ulp")}
+        are_close = all(math.isclose(getattr(found, name), rounded[name], rel_tol=1e-5) for name in rounded)
+        if not are_close or replace(found, **rounded) != right:
             raise CudaError(f"its figures for a known {first.name} pair are wrong: {found}, not {right}")
         self._proven.add((first, second))
 
@@ -159,6 +163,11 @@ class DeviceMetrics:
         return [
             Span(at, each.array.size, each.dtype) for at, each in zip(pointers, arrays, strict=True)
         ], tensors
+
+
+def _as_words(span: Span) -> Span:
+    word = metrics.word_of(span.dtype)
+    return Span(span.pointer, span.count * span.dtype.itemsize // word.itemsize, word)
 
 
 def _sample(dtype: DType, period: int) -> np.ndarray:

@@ -64,6 +64,11 @@ def both_ways(xp, framework, name, fused):
             # With no relative allowance, no element is nearer than the padding.
             rtol = 0.25 if measured[1].excess else 0.0
             located = on_device.locate(*spans, rtol, 0.5), metrics.locate(*stored, rtol, 0.5)
+            if stored[0].dtype is stored[1].dtype and dtype.itemsize <= 8 and not is_slow:
+                located = (
+                    (located[0], on_device.locate_bits(*spans)),
+                    (located[1], metrics.locate_bits(*stored)),
+                )
             found.append([*map(dataclasses.astuple, measured), *map(repr, located)])
             if dtype.inexact and not is_slow:
                 both = on_device.weigh(*spans, BUDGET), weighing.weigh(*stored, None, BUDGET)
