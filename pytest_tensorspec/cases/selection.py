@@ -20,6 +20,8 @@ class Selection:
     """The shard's number, from 1, and how many shards there are."""
     sample: int | None = None
     seed: int = 0
+    ids: frozenset[str] | None = None
+    """Only these cases, if they are given."""
 
     @classmethod
     def parse(cls, op: str | None, shard: str | None, sample: int | None, seed: int) -> Selection:
@@ -34,6 +36,9 @@ class Selection:
             raise TensorspecError(f"--tscase-sample takes a number from 1, not {sample}")
         return cls(op, (int(match[1]), int(match[2])) if shard else None, sample, seed)
 
+    def wants(self, case_id: str) -> bool:
+        return (self.ids is None or case_id in self.ids) and self.in_shard(case_id)
+
     def in_shard(self, case_id: str) -> bool:
         """A case's shard depends on its id alone, so editing a file moves no other case."""
         if self.shard is None:
@@ -47,6 +52,8 @@ class Selection:
         ops = self._ops({op for each in counts for op in each})
         if must_match and not ops:
             raise TensorspecError(f"--tscase-op {self.op!r} matches no op in the case files")
+        if self.ids is not None:
+            ops &= {each.partition("-")[0] for each in self.ids}
         if self.sample is None:
             return [{op: range(count) for op, count in each.items() if op in ops} for each in counts]
         totals = {op: sum(each.get(op, 0) for each in counts) for op in sorted(ops)}

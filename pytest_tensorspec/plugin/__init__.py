@@ -29,6 +29,7 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
     "-timeout": ("SECONDS", "for one run of one case in one worker (default 120)", {"type": float}),
     "-log": ("FILE", "write JSON Lines", {}),
     "-resume": (None, "skip what the log already holds, and append", {}),
+    "-retest": ("LOG", "only the cases that failed in that log", {}),
     "-html": ("FILE", "write the results as one self-contained page", {}),
     "-baseline": ("FILE", "the baseline, or its folder (default: baseline-<host label>.json)", {}),
     "-update-baseline": (None, "record the cases that pass, and their times", {}),

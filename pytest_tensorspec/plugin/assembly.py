@@ -65,7 +65,9 @@ class Plugin:
         """Open the files that `--tscase` and node ids name, and make them what pytest collects."""
         session, config = self.session, self.session.config
         with _usage_errors():
-            given = [_given(each) for each in config.option.tscase or ()]
+            given = [_given(each) for each in config.option.tscase or self._files_to_retest()]
+            if session.retest and not session.retest.failures:
+                pytest.exit(f"no case failed in {session.retest.path}, so there is nothing to retest", 0)
             arguments = list(config.args) if config.option.file_or_dir or not given else []
             narrowed = {_split(each)[0] for each in arguments if "::" in each}
             for path, node in [*given, *map(_split, by_node_id)]:
@@ -76,6 +78,9 @@ class Plugin:
                         arguments.append(f"{file}{node}")
             config.args = arguments
             self._check_outputs()
+            if session.retest and session.files:
+                sources = session.files.values()
+                session.warnings += session.retest.warnings(sources, session.settings, session.all_sides)
             self.baselines.baseline  # noqa: B018  A damaged one stops the run before it starts.
             self.execution.start_early()
             session.select()
@@ -86,10 +91,16 @@ class Plugin:
                     session.runner.catalog, session.settings, all_sides, picks
                 )
 
+    def _files_to_retest(self) -> list[str]:
+        retest = self.session.retest
+        return retest.files if retest and not self.session.config.option.file_or_dir else []
+
     def _check_outputs(self) -> None:
         session = self.session
         taken = {path.resolve(): "the case file" for path in session.files}
         taken[self.baselines.path.resolve()] = "the baseline"
+        if session.retest:
+            taken[session.retest.path.resolve()] = "the log to retest, whose other results would be lost:"
         for what, path in (("log", session.log_path), ("html", session.html_path)):
             if path and path.resolve() in taken:
                 raise TensorspecError(f"--tscase-{what} names {taken[path.resolve()]} {path}")

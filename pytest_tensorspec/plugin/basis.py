@@ -41,7 +41,7 @@ class Bases:
             self._made[sides, file, op] = Basis(
                 RULE_VERSION,
                 *(self._build(sides, side) for side in (TARGET, REFERENCE)),
-                thresholds=tuple(f"{rule.pattern.pattern}: {rule.predicate.text}" for rule in settings.rules),
+                thresholds=tuple(rule.text for rule in settings.rules),
                 catalog=self._catalog,
                 known_differences=_checksum(sorted(each.conditions for each in differences)),
                 repeat=settings.repeat,

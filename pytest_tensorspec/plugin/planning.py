@@ -96,13 +96,13 @@ class Plan:
         session = self.session
         source, picks = session.source(path)
         all_sides, named = session.settings.sides(source.header), self._named_ids(path, op)
-        wanted = session.selection.in_shard if named is None else named.__contains__
+        wanted = session.selection.wants if named is None else named.__contains__
         for written in source.entries(picks if op is None else {op: picks[op]}, wanted):
             for sides in all_sides:
                 entry, status = self._identities.claim(written, sides)
                 unit = OneCase(Job(entry, sides, path))
                 name = unit.name, sides.reference_label
-                if status is Status.TO_RUN:
+                if self._runs(entry, status, sides):
                     self._by_name[name] = unit
                     yield unit
                 elif first := self._by_name.get(name):
@@ -127,11 +127,11 @@ class Plan:
         if op is not None and not self._may_share_ids(op):
             size *= selection.shard[1] if selection.shard else 1
             for number, start in enumerate(range(0, len(picks[op]), size), 1):
-                read = partial(source.entries, {op: picks[op][start : start + size]}, selection.in_shard)
+                read = partial(source.entries, {op: picks[op][start : start + size]}, selection.wants)
                 yield from (Group(number, s, path, partial(self._still_to_run, read, s)) for s in all_sides)
             return
         # A text file cannot be read from its middle, and ids must be given out in order, so these keep their lines.
-        entries = source.entries(picks if op is None else {op: picks[op]}, selection.in_shard)
+        entries = source.entries(picks if op is None else {op: picks[op]}, selection.wants)
         entries = unseen(entries, lambda entry: entry.text, set()) if op is None else entries
         for number, chunk in enumerate(iter(lambda: list(islice(entries, size)), []), 1):
             for sides in all_sides:
@@ -144,8 +144,12 @@ class Plan:
 
     def _claimed(self, entries: Sequence[Entry], sides: Sides) -> list[Line]:
         claims = (self._identities.claim(entry, sides) for entry in entries)
-        return [Line.of(entry) for entry, status in claims if status is Status.TO_RUN]
+        return [Line.of(entry) for entry, status in claims if self._runs(entry, status, sides)]
 
     def _still_to_run(self, read: Callable[[], Iterable[Entry]], sides: Sides) -> Iterator[Entry]:
         found = (self._identities.look_up(entry, sides) for entry in read())
-        return (entry for entry, status in found if status is Status.TO_RUN)
+        return (entry for entry, status in found if self._runs(entry, status, sides))
+
+    def _runs(self, entry: Entry, status: Status, sides: Sides) -> bool:
+        retest = self.session.retest
+        return status is Status.TO_RUN and (retest is None or retest.wants(entry.id, sides.target.label))

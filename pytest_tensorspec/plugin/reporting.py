@@ -23,7 +23,16 @@ from pytest_tensorspec.report.summary import Summary
 from pytest_tensorspec.report.text import inert
 
 _FAILURES_SHOWN = 50
-_NARROWING = ("keyword", "markexpr", "lf", "deselect", "tscase_op", "tscase_shard", "tscase_sample")
+_NARROWING = (
+    "keyword",
+    "markexpr",
+    "lf",
+    "deselect",
+    "tscase_op",
+    "tscase_shard",
+    "tscase_sample",
+    "tscase_retest",
+)
 
 
 class Reporter:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from pytest_tensorspec.cases.selection import Picks, Selection
 from pytest_tensorspec.cases.sources import Source, open_source
 from pytest_tensorspec.config.settings import Settings, load_settings
 from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.plugin.retesting import Retest
 from pytest_tensorspec.runtime.runner import Runner
 
 _REPEATED_ON_RERUN = ("check", "seed", "timeout", "threshold", "memory_budget")
@@ -27,11 +29,15 @@ class CaseSession:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config, option = config, config.option
+        _check_options(config)
+        self.retest = Retest(Path(option.tscase_retest)) if option.tscase_retest else None
+        if self.retest and option.tscase_seed is None and self.retest.seed != _settings(config).seed:
+            option.tscase_seed = self.retest.seed
         self.settings = _settings(config)
-        self.selection = Selection.parse(
+        selection = Selection.parse(
             option.tscase_op, option.tscase_shard, option.tscase_sample, self.settings.seed
         )
-        _check_options(config)
+        self.selection = replace(selection, ids=self.retest.ids) if self.retest else selection
         self.html_path = Path(option.tscase_html).absolute() if option.tscase_html else None
         self.log_path = Path(option.tscase_log).absolute() if option.tscase_log else None
         self.is_xdist_worker = hasattr(config, "workerinput")
@@ -127,8 +133,11 @@ def _check_options(config: pytest.Config) -> None:
         raise TensorspecError("--tscase-resume needs --tscase-log, the log to resume")
     if option.tscase_baseline_notes is not None and not option.tscase_update_baseline:
         raise TensorspecError("--tscase-baseline-notes needs --tscase-update-baseline")
-    if option.tscase_baseline == "":
-        raise TensorspecError("--tscase-baseline is empty; is a variable unset?")
+    for name in ("baseline", "retest"):
+        if getattr(option, f"tscase_{name}") == "":
+            raise TensorspecError(f"--tscase-{name} is empty; is a variable unset?")
+    if option.tscase_retest and option.tscase_sample:
+        raise TensorspecError("--tscase-retest takes the place of --tscase-sample; leave that out")
     if option.tscase_explore is not None and option.tscase_explore < 0:
         raise TensorspecError(f"--tscase-explore takes a number from 0, not {option.tscase_explore}")
     if option.tscase_scripts and option.tscase_explore is None:
