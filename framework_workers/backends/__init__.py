@@ -143,9 +143,12 @@ class Backend(Protocol):
         """Only torch has an object for it."""
         return constant
 
-    def differentiable(self, tensor: Any) -> Any:
-        """The tensor as one by which `vjp` can differentiate."""
-        return tensor
+    def pull_back(
+        self, function: Callable[..., Any], tensors: list[Any], cotangent: Any, arguments: list[Any]
+    ) -> list[Any]:
+        """The gradients of a function of one result by each of the tensors, within a call that has those `arguments`."""
+        wanted = list(range(len(tensors)))
+        return self.vjp(lambda *each: {"out": function(*each)}, tensors, wanted, {"out": cotangent})
 
     def writable(self, tensor: Any) -> Any:
         """The tensor, or a copy that gradients flow through, for an op to change in place."""

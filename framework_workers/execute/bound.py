@@ -60,12 +60,11 @@ class BoundCallee(Callee):
             assert self._op is not None
             return self._op.call({**passed_on, **replaced})
 
-        available = {**values, "op": op, "xp": self.backend.namespace, "pull_back": self._pull_back}
-        return self.function(**{name: available[name] for name in self._wanted if name in available})
+        def pull_back(function: Callable[..., Any], tensors: list[Any], cotangent: Any) -> list[Any]:
+            return self.backend.pull_back(function, tensors, cotangent, list(values.values()))
 
-    def _pull_back(self, function: Callable[..., Any], tensors: Sequence[Any], cotangent: Any) -> list[Any]:
-        tensors, wanted = list(map(self.backend.differentiable, tensors)), list(range(len(tensors)))
-        return self.backend.vjp(lambda *each: {"out": function(*each)}, tensors, wanted, {"out": cotangent})
+        available = {**values, "op": op, "xp": self.backend.namespace, "pull_back": pull_back}
+        return self.function(**{name: available[name] for name in self._wanted if name in available})
 
 
 def _untranslated(op: Callable[[], Any]) -> Any:

@@ -106,8 +106,13 @@ class PaddleBackend(DeviceBackend):
     def place(self, device: Device) -> Any:
         return str(device).replace("cuda", "gpu")
 
-    def differentiable(self, tensor: Any) -> Any:
-        return tensor.detach().requires_grad_() if tensor.stop_gradient else tensor
+    def pull_back(
+        self, function: Callable[..., Any], tensors: list[Any], cotangent: Any, arguments: list[Any]
+    ) -> list[Any]:
+        """Many of Paddle's backward kernels refuse to build a graph, so one is asked for only where it is needed."""
+        needs_graph = any(self.is_tensor(each) and not each.stop_gradient for each in arguments)
+        tensors = [each.detach().requires_grad_() if each.stop_gradient else each for each in tensors]
+        return paddle.grad([function(*tensors)], tensors, [cotangent], create_graph=needs_graph)
 
     def writable(self, tensor: Any) -> Any:
         return tensor if tensor.stop_gradient else tensor.clone()

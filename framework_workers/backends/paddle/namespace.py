@@ -6,6 +6,8 @@ from typing import Any
 
 import paddle
 
+from framework_workers.spec import Unsupported
+
 
 class PaddleNamespace:
     """Anything not defined here is Paddle's own."""
@@ -22,8 +24,18 @@ class PaddleNamespace:
     softmax = staticmethod(paddle.nn.functional.softmax)
     log_softmax = staticmethod(paddle.nn.functional.log_softmax)
 
+    @property
+    def uint64(self) -> Any:
+        raise Unsupported("Paddle has no tensors of uint64")
+
     def stop_gradient(self, x: Any) -> Any:
         return x.detach()
+
+    def real(self, x: Any) -> Any:
+        return paddle.real(x) if paddle.is_complex(x) else x
+
+    def repeat(self, x: Any, repeats: int, axis: int) -> Any:
+        return paddle.repeat_interleave(x, repeats, axis)
 
     def sum(self, x: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
         return paddle.sum(x, axis, **{"keepdim": keepdims, **options})

@@ -12,11 +12,6 @@ def full(xp: Any, op: Any, fill_value: Any, dtype: Any) -> Any:
     return op(dtype=dtype or {int: xp.int64, complex: xp.complex64}.get(type(fill_value)))
 
 
-def tensor(xp: Any, op: Any, data: Any, dtype: Any) -> Any:
-    """`as_tensor` keeps a tensor's gradient, and `to_tensor` does not."""
-    return xp.astype(data, dtype or data.dtype) if hasattr(data, "shape") else op()
-
-
 def spaced(xp: Any, op: Any, start: Any, stop: Any, dtype: Any) -> Any:
     return op(dtype=dtype or (xp.complex64 if complex in map(type, leaves([start, stop])) else None))
 

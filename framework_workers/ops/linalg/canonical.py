@@ -56,6 +56,17 @@ class HermitianInput(View):
         return self.gradients({"": step})[""]
 
 
+class TriangularFactor(View):
+    """The factor `y` varies only among triangular matrices, so only that part of its gradient is defined."""
+
+    def gradients(self, gradients: Arrays) -> dict[str, Any]:
+        triangle = np.triu if self.arguments["upper"] else np.tril
+        return {
+            name: triangle(each) if name == "grad.y" and each.ndim > 1 else each
+            for name, each in gradients.items()
+        }
+
+
 class _Decomposition(View):
     """A decomposition of the matrices `x`. Factors of a wrong shape are left for the comparison to report."""
 

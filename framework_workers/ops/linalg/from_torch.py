@@ -22,6 +22,7 @@ def cross(xp: Any, op: Any, x: Any, y: Any) -> Any:
 @accumulating
 def add_product(xp: Any, op: Any, input: Any, x: Any, y: Any, beta: Any) -> Any:
     """With a `beta` of 0, torch does not read the input."""
+    input = xp.broadcast_to(input, (*x.shape[:-1], y.shape[-1]))
     return op(input=input if beta else xp.zeros_like(input), x=x, y=y)
 
 
@@ -86,8 +87,11 @@ def solve_triangular(xp: Any, op: Any, y: Any, left: Any) -> Any:
 
 
 def logdet(xp: Any, op: Any) -> Any:
+    """That of a negative determinant is NaN, whatever the matrix, and so has no gradient."""
     both = op()
-    return xp.log(xp.stop_gradient(both[0]) if xp.is_floating(both) else both[0]) + both[1]
+    if not xp.is_floating(both):
+        return xp.log(both[0]) + both[1]
+    return xp.where(both[0] < 0, xp.full_like(both[1], math.nan), both[1])
 
 
 def with_status(xp: Any, op: Any, x: Any) -> Any:

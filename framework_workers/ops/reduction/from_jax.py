@@ -33,11 +33,7 @@ def _accumulated(xp: Any, op: Any, x: Any, axis: Any, dtype: Any) -> Any:
     if dtype is not None or described.inexact:
         return over_axes(xp, op, x, axis, dtype)
     result = over_axes(xp, partial(op, dtype=xp.int64), x, axis, xp.int64)
-    if not described.name.startswith("uint"):
-        return result
-    if not hasattr(xp, "uint64"):
-        raise Unsupported("JAX's result is uint64, which this framework lacks")
-    return xp.astype(result, xp.uint64)
+    return xp.astype(result, xp.uint64) if described.name.startswith("uint") else result
 
 
 def total(xp: Any, op: Any, x: Any, axis: Any, dtype: Any, initial: Any, where: Any) -> Any:

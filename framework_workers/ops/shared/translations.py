@@ -84,6 +84,12 @@ def reshape(xp: Any, op: Any, x: Any, shape: Any) -> Any:
     return xp.reshape(x, tuple(ints(shape))) if 0 in ints(shape) else op(x=x, shape=ints(shape))
 
 
+def broadcast_together(xp: Any, op: Any, arrays: Any) -> Any:
+    """Paddle's `broadcast_tensors` wants one dtype."""
+    shape = list(xp.broadcast_shapes(*(tuple(each.shape) for each in arrays)))
+    return [op(x=each, shape=shape) for each in arrays]
+
+
 def squeeze(op: Any, x: Any, axis: Any) -> Any:
     """To Paddle an empty list means every axis."""
     return x if axis in ((), []) else op()

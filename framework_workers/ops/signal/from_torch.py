@@ -31,7 +31,3 @@ def real_to_complex(op: Any, normalization: Any) -> Any:
 def complex_to_real(op: Any, x: Any, axes: Any, normalization: Any, last_dim_size: Any) -> Any:
     """To an inverse transform, the names of the two one-sided norms mean the opposite."""
     return op(s=[*(x.shape[axis] for axis in axes[:-1]), last_dim_size], norm=_NORMS[::-1][normalization])
-
-
-def window(op: Any, sym: Any) -> Any:
-    return op(fftbins=not sym)
