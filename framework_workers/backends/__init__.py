@@ -146,7 +146,7 @@ class Backend(Protocol):
     def pull_back(
         self, function: Callable[..., Any], tensors: list[Any], cotangent: Any, arguments: list[Any]
     ) -> list[Any]:
-        """The gradients of a function of one result by each of the tensors, within a call that has those `arguments`."""
+        """A function's gradient by each of the tensors, within a call that has those `arguments`."""
         wanted = list(range(len(tensors)))
         return self.vjp(lambda *each: {"out": function(*each)}, tensors, wanted, {"out": cotangent})
 

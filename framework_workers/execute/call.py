@@ -123,6 +123,8 @@ class Call:
         wanted = [each for each in self.inputs if each.spec.need_grad and gradients]
         try:
             function, sources, constants, written = self.prepare()
+            if numbers := [each.name for each in wanted if each not in sources]:
+                raise Unsupported(f"the mapping takes {numbers[0]} as plain numbers, which have no gradient")
             tensors = self.leaves(sources, wanted)
             self.backend.seed(self.seed)
             produced, pullback = self.backend.forward(function, tensors, [sources.index(w) for w in wanted])

@@ -78,7 +78,7 @@ class Settings:
     @property
     def import_paths(self) -> tuple[Path, ...]:
         """Where workers look for the user's code, after their own packages: its adapters, and the repo's package."""
-        of_repo = (self.root, self.root / "src") if self.catalog else ()
+        of_repo = (self.root, self.root / "src") if self.catalog or self.torch_library else ()
         return (*self.adapters, *of_repo)
 
     def target(self, spec: str) -> Target:

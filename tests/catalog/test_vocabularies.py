@@ -6,7 +6,7 @@ import json
 import subprocess
 
 import pytest
-from support import ROOT, Lab, tensorspec, with_path
+from support import ROOT, Lab, with_path
 
 from framework_workers.ops import lookup
 from pytest_tensorspec.cases.parser import parse_case
@@ -15,6 +15,7 @@ from pytest_tensorspec.cases.sources import all_entries, open_source
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.bindings import VOCABULARIES, stated_bindings
 from pytest_tensorspec.catalog.domains import check_domains
+from pytest_tensorspec.cli.ops import ops
 
 CATALOG = Catalog()
 X = "Tensor.float32((4, 6)).state(need_grad=True)"
@@ -106,11 +107,13 @@ def test_the_arguments_choose_the_form(text, meaning):
     assert CATALOG.check(parse_case(text)).meaning == meaning
 
 
-def test_ops_shows_each_vocabulary():
-    rows = [line.split() for line in tensorspec("ops", r"\.softplus$").stdout.splitlines()]
+def test_ops_shows_each_vocabulary(capsys):
+    ops(r"\.softplus$")
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["torch.nn.functional.softplus", "bound", "native", "bound"] in [row[:4] for row in rows]
     assert ["jax.nn.softplus", "bound", "bound", "native"] in [row[:4] for row in rows]
-    assert "torch.Tensor.add_ " in tensorspec("ops", "torch.Tensor.add_").stdout
+    ops("torch.Tensor.add_")
+    assert "torch.Tensor.add_ " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,8 @@ def test_ops_shows_each_vocabulary():
         (f"torch.Tensor.add_({X}, Tensor.float32((6,)))", "torch", "jax"),
         ("F.dropout(Tensor.float32((32, 32)), p=0.1)", "torch", "paddle"),
         (f"torch.linalg.svd({X}, False)", "torch", "paddle"),
-        (f"torch.ops.aten.gelu_backward({X}, {X})".replace(".state(need_grad=True)", ""), "torch", "jax"),
+        (f"torch.ops.aten.gelu_backward({X}, {X})", "torch", "jax"),
+        ("torch.ops.aten.gelu_backward(Tensor.float32((8,)), Tensor.float32((8,)))", "torch", "paddle"),
         (f"jax.nn.gelu({X})", "jax", "paddle"),
         (f"jnp.take({X}, Tensor.int32((9,)).stats(low=-9, high=9), 1)", "jax", "torch"),
         ("jnp.add(Tensor.float16((3,)), Tensor.float32(()))", "jax", "torch"),
@@ -146,14 +150,46 @@ def test_a_wrong_kernel_fails_through_a_binding(lab, text, fault):
     assert lab.judge(text, f"planted_{fault}", "torch").outcome == "mismatch"
 
 
+HEADS = "Tensor.float32((2, 4, 16, 16)).stats(min=-1.0, max=1.0)"
+
+
+@pytest.mark.parametrize(
+    ("text", "failing"),
+    [
+        ("torch.ops.aten.log_sigmoid_forward(Tensor.float32((8,)))", "out.0"),
+        ("torch.native_layer_norm(Tensor.float32((4, 8)), [8], None, None, 1e-5)", "out.2.saved"),
+        ("torch.native_dropout(Tensor.float32((32, 32)), 0.5, True)", "out.1.is_applied"),
+        ("torch.sort(Tensor.int32((16,)).stats(low=0, high=4))", "out.1"),
+        (
+            "torch.cholesky_solve(Tensor.float64((3, 2)), Tensor.float64((3, 3)).stats(diagonally_dominant=True).state(need_grad=True))",
+            "grad.arg1",
+        ),
+        (
+            "torch.index_put(Tensor.float32((3,)), [Tensor.int64((6,)).stats(low=0, high=3)], Tensor.float32((6,)))",
+            "out",
+        ),
+        (f"F.scaled_dot_product_attention({HEADS}, {HEADS}, {HEADS}, dropout_p=0.25)", "out"),
+    ],
+)
+@pytest.mark.slow
+def test_a_wrong_kernel_cannot_hide_behind_a_view(lab, text, failing):
+    assert lab.judge(text, "torch", "torch").passed
+    verdict = lab.judge(text, "spoiled", "torch")
+    assert (verdict.outcome, verdict.first_failed.name) == ("mismatch", failing), verdict.reason
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [
         (f"F.mse_loss({X}, {X}, reduce=False)", "cannot honour the argument reduce"),
         (f"F.max_pool1d({X}, 2, dilation=2)", "dilation"),
         (
-            f"torch.exp({X}, out=Tensor.float32((4, 6)))".replace(".state(need_grad=True)", ""),
+            "torch.exp(Tensor.float32((4,)), out=Tensor.float32((4,)))",
             "only as (input)",
+        ),
+        (
+            f"torch.quantile({X}, Tensor.float32(()).values(0.3).state(need_grad=True))",
+            "arg1 as plain numbers",
         ),
         ("torch.special.airy_ai(Tensor.float32((3,)))", "every side must be torch"),
     ],

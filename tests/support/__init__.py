@@ -51,6 +51,10 @@ framework = "torch"
 backend = "tensorspec_numpy:NumpyBackend"
 python = {json.dumps(sys.executable)}
 env = {{ IS_UNDER_TEST = "1" }}
+
+[tool.tensorspec.targets.spoiled]
+framework = "torch"
+backend = "spoiled_torch:SpoiledBackend"
 """ + "".join(
     f"""
 [tool.tensorspec.targets.planted_{fault}]
