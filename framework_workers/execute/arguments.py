@@ -72,6 +72,12 @@ class Preparer:
         self._narrowed = saved if saved and not backend.saves_in_float32 else []
         """The saved statistics that this backend takes only in the dtype of the layer's parameters."""
 
+    @property
+    def leaves_tensors_alone(self) -> bool:
+        """Whether `tensors` would return a program step's arguments as they are."""
+        roles = [role for each in self.signature.parameters.values() for role in each.roles]
+        return self.native and not self._narrowed and not any(role in SPARSE_LAYOUTS for role in roles)
+
     def constants(self, values: dict[str, Any]) -> dict[str, Any]:
         """Settle everything that is no tensor. The inputs that remain are the call's leaves."""
         settled = {}

@@ -111,8 +111,11 @@ class _Builder:
             callee.check(given)
             given = signature.with_defaults(given)
         preparer = Preparer(self._backend, signature, native=callee.is_native, precision=self._precision)
-        arguments = [(name, self.build(value)) for name, value in preparer.constants(given).items()]
+        settled = preparer.constants(given)
         written = callee.operation.mutates[0] if callee.operation.returns_mutated else None
+        if preparer.leaves_tensors_alone and not written:
+            return self._call_as_written(function, *signature.unbind(settled, call.args, kwargs))
+        arguments = [(name, self.build(value)) for name, value in settled.items()]
         if written and not self._backend.has_mutable_tensors:
             raise Unsupported(f"its tensors cannot change, and {call.op} works in place")
 
@@ -134,6 +137,14 @@ class _Builder:
             return before[written]
 
         return evaluate
+
+    def _call_as_written(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> _Evaluate:
+        """For arguments that need no preparing. Tracing the preparation would be most of Dynamo's work."""
+        positional = self.build(args)
+        keywords = [(name, self.build(value)) for name, value in kwargs.items()]
+        return lambda *scope: function(*positional(*scope), **{name: each(*scope) for name, each in keywords})
 
 
 def _assign(tensor: Any, index: Any, value: Any) -> Any:
