@@ -139,6 +139,10 @@ class Backend(Protocol):
         """The framework's own object for a device."""
         return str(device)
 
+    def own_place(self) -> Any:
+        """What a native call gets for a traced `Place`. None leaves it to the framework's default device."""
+        return None
+
     def constant(self, constant: TorchConstant) -> Any:
         """Only torch has an object for it."""
         return constant

@@ -8,7 +8,7 @@ from typing import Any
 from framework_workers.backends import Backend
 from framework_workers.execute.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
-from framework_workers.spec.constants import TorchConstant
+from framework_workers.spec.constants import Place, TorchConstant
 from framework_workers.spec.dtypes import (
     BOOL,
     COMPLEX64,
@@ -97,6 +97,8 @@ class Preparer:
             return self.backend.dtype(widened(leaf, self.precision) if self.precision else leaf)
         if type(leaf) is TorchConstant:
             return self.backend.constant(leaf)
+        if leaf is Place.OWN:
+            return self.backend.own_place() if self.native else None
         return self.backend.place(leaf) if type(leaf) is Device else leaf
 
     def tensors(self, values: dict[str, Any], tensors: dict[Input, Any]) -> dict[str, Any]:

@@ -199,7 +199,7 @@ class Call:
             values = preparer.tensors(settled, made)
             if native is None:
                 result = callee.call_mapped(values)
-                if operation.vocabulary and operation.returns_mutated:  # A write keeps its tensor's dtype.
+                if operation.vocabulary == "torch" and operation.returns_mutated:  # It keeps its dtype there.
                     dtype = settled[operation.mutates[0]].dtype
                     result = result if backend.dtype_of(result) is dtype else backend.cast(result, dtype)
             else:

@@ -12,6 +12,7 @@ from framework_workers.backends import Backend
 from framework_workers.ops import lookup
 from framework_workers.ops.definitions import definition_of
 from framework_workers.spec import Unsupported
+from framework_workers.spec.constants import Place
 from framework_workers.spec.operation import MappingKind, Operation
 from framework_workers.spec.signature import Signature
 
@@ -90,7 +91,8 @@ class Callee:
         assert self.signature is not None
         for name in self._plan.dropped:
             parameter = self.signature.parameters[name]
-            if name in given and (parameter.required or given[name] != parameter.default):
+            is_given = name in given and given[name] is not Place.OWN
+            if is_given and (parameter.required or given[name] != parameter.default):
                 raise Unsupported(f"the mapping of {self.operation.name} cannot honour the argument {name}")
 
     def call_mapped(self, values: dict[str, Any]) -> Any:

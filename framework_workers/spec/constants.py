@@ -1,4 +1,4 @@
-"""The values of torch that a case may name, apart from dtypes."""
+"""The values of a framework that a case may name, apart from dtypes."""
 
 from __future__ import annotations
 
@@ -14,6 +14,15 @@ class TorchConstant(Label):
     CHANNELS_LAST_3D = "torch.channels_last_3d"
     STRIDED = "torch.strided"
     SPARSE_COO = "torch.sparse_coo"
+
+    def __repr__(self) -> str:
+        return self.value
+
+
+class Place(Label):
+    """Any of Paddle's places, such as `Place(gpu:3)`. It says where a model was traced, so each side takes its own."""
+
+    OWN = "Place(own)"
 
     def __repr__(self) -> str:
         return self.value

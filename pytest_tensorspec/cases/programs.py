@@ -25,7 +25,7 @@ MAX_NAMED_ITEMS = 1 << 16
 _MOST_OPEN = 3 * MAX_HEIGHT
 _NOT_CALLS = frozenset(
     {"Tensor", "slice", "complex", "tuple", "Dtype", "VarType", "type", "Device.cpu", "Device.cuda"}
-    | {"torch.Size", "torch.device"}
+    | {"torch.Size", "torch.device", "paddle.Size", "Place"}
 )
 _OF_AN_UNNAMED_TENSOR = re.compile(r"arg\d+")
 

@@ -6,7 +6,6 @@ import hashlib
 import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from framework_workers.spec import Device, TensorSpec
@@ -41,14 +40,14 @@ def render_case(case: Case) -> str:
 def case_id(case: Case) -> str:
     """The op and a hash of the call as its author gave it, whatever the order of its keywords."""
     if case.imported:
-        case = case.with_tensors(partial(_as_traced, has_strides=case.op.startswith("torch.ops.")))
+        case = case.with_tensors(_as_traced)
     return id_of_call(case.op, call_key(case))
 
 
-def _as_traced(spec: TensorSpec, *, has_strides: bool) -> TensorSpec:
-    """Without what the catalog added. An operator log gives strides, and PaddleAPITest does not."""
+def _as_traced(spec: TensorSpec) -> TensorSpec:
+    """Without what the catalog added. Strides come from the traced line."""
     plain = TensorSpec.of(spec.dtype, spec.shape)
-    return plain.with_state(strides=spec.strides) if has_strides else plain
+    return plain if spec.strides is None else plain.with_state(strides=spec.strides)
 
 
 def plain_id(given: str) -> str:

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from framework_workers.spec import DTYPES, Device, DType, SpecError, TensorSpec
-from framework_workers.spec.constants import TorchConstant
+from framework_workers.spec.constants import Place, TorchConstant
 from framework_workers.spec.errors import unknown
+from framework_workers.spec.layout import row_major
 from pytest_tensorspec.cases.tokens import Tokens, is_name, is_number
 
 MAX_NESTING = 32
@@ -41,6 +42,7 @@ _TORCH_DTYPES = {
 _TORCH_CONSTANTS = frozenset(each.value for each in TorchConstant)
 _MODULES_WITH_NUMBERS = ("math", "torch", "jnp")
 _NAMED_NUMBERS = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
+_OF_A_TRACED_TENSOR = ("place", "is_contiguous", "strides")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 
@@ -253,6 +255,26 @@ class ValueParser(Tokens):
             return TorchConstant(f"torch.{name}")
         return self._dtype(_TORCH_DTYPES.get(name, name), self.at - 1)
 
+    def _of_paddle(self) -> Any:
+        """A dtype, or `paddle.Size([2, 3])`, which is a list."""
+        if self.peek(1) != "Size":
+            return self._qualified_dtype()
+        self.expect(".")
+        self.expect("Size")
+        (lengths,) = self._call_items("paddle.Size", 1, 1)
+        return list(TensorSpec.of(DTYPES["bool"], lengths).shape)
+
+    def _place(self) -> Place:
+        """`Place(cpu)`, `Place(gpu:0)`, or the same for any other kind of device."""
+        self.expect("(")
+        self.name("a kind of device, such as cpu or gpu:0")
+        if self.accept(":"):
+            if not self.peek().isdecimal():
+                raise self.unexpected("a device's number")
+            self.at += 1
+        self.expect(")")
+        return Place.OWN
+
     def _wrapped_dtype(self) -> DType:
         """`Dtype(int64)`, `VarType(float32)`, `type(numpy.float32)` or `type(bool)`."""
         self.expect("(")
@@ -273,9 +295,7 @@ class ValueParser(Tokens):
     def _tensor(self) -> TensorSpec:
         """PaddleAPITest's `Tensor([2, 3], "float32")`, or our `Tensor.float32((2, 3))` with its methods."""
         if self.peek() == "(":
-            start = self.at
-            shape, name = self._call_items("Tensor", 2, 2)
-            return TensorSpec.of(self._dtype(str(name), start), shape)
+            return self._traced_tensor()
         self.saw_spec = True
         dtype = self._qualified_dtype()
         args, kwargs = self.arguments()
@@ -283,6 +303,22 @@ class ValueParser(Tokens):
         while self.accept("."):
             spec = self._tensor_method(spec)
         return spec
+
+    def _traced_tensor(self) -> TensorSpec:
+        """Its place is passed over, since every tensor lies on its side's device."""
+        start = self.at
+        args, kwargs = self.arguments()
+        if len(args) != 2:
+            raise SpecError(f"Tensor takes 2 argument(s), not {len(args)}")
+        if strangers := [each for each in kwargs if each not in _OF_A_TRACED_TENSOR]:
+            raise SpecError(unknown("keyword of Tensor", strangers[0], _OF_A_TRACED_TENSOR))
+        spec = TensorSpec.of(self._dtype(str(args[1]), start), args[0])
+        if not kwargs:
+            return spec
+        is_contiguous = spec.with_state(is_contiguous=kwargs.get("is_contiguous", True)).is_contiguous
+        strides = kwargs.get("strides", row_major(spec.shape, 1 if is_contiguous else 2))
+        strided = spec.with_state(strides=strides)
+        return spec if strided.strides == row_major(spec.shape) else strided
 
     def _tensor_method(self, spec: TensorSpec) -> TensorSpec:
         start = self.at
@@ -309,7 +345,9 @@ _FORMS: dict[str, Callable[[ValueParser], Any]] = {
     "Device": ValueParser._device,
     "slice": ValueParser._slice,
     "complex": ValueParser._complex,
-    **dict.fromkeys(("paddle", "jax", "jnp"), ValueParser._qualified_dtype),
+    **dict.fromkeys(("jax", "jnp"), ValueParser._qualified_dtype),
+    "paddle": ValueParser._of_paddle,
+    "Place": ValueParser._place,
     "torch": ValueParser._of_torch,
     "list": ValueParser._named_list,
     "tuple": ValueParser._named_tuple,

@@ -11,13 +11,14 @@ from framework_workers.spec.errors import unknown
 from framework_workers.spec.operation import Mapping, MappingKind
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError, UnknownOp
-from pytest_tensorspec.catalog.bindings import VOCABULARIES, Binding, bindings_of
+from pytest_tensorspec.catalog.bindings import Binding, bindings_of, framework_of
 from pytest_tensorspec.catalog.bound import BoundOp, bound_op
 from pytest_tensorspec.catalog.definitions import Definition, paddle_operations, read_definitions
 from pytest_tensorspec.catalog.domains import check_domains, with_domains
 from pytest_tensorspec.catalog.entry import Op, build_op, paddle_call
 from pytest_tensorspec.catalog.exploring import exploring_for
 from pytest_tensorspec.catalog.families import family_files
+from pytest_tensorspec.catalog.paddle_names import COMPAT, CUSTOM_OP, KERNEL, check_kernel, has_backward
 from pytest_tensorspec.catalog.programs import program_op
 from pytest_tensorspec.catalog.undefined import Undefined
 from pytest_tensorspec.config.tables import ConfigError
@@ -85,18 +86,28 @@ class Catalog:
             return replace(op, defined_as=entry.defined_as)
         if in_paddle:
             return Op(name, mappings={"paddle": paddle_call(name)})
-        framework, dot, _ = name.partition(".")
-        if dot and framework in VOCABULARIES:  # The worker decides whether it may be called.
-            forms = " or ".join(f"({each.written})" for each in self.forms(name))
-            what = f"binds to the catalog only as {forms}" if forms else "is a native call"
-            elsewhere = Mapping(MappingKind.UNSUPPORTED, f"{name} {what}, so every side must be {framework}")
-            return Op(name, mappings={framework: Mapping(MappingKind.NATIVE, name), "*": elsewhere})
-        raise UnknownOp(unknown("op", name, {*self._entries, *paddle_operations()}))
+        if (framework := framework_of(name)) != "paddle":  # The worker decides whether it may be called.
+            native = Mapping(MappingKind.NATIVE, name)
+            return Op(name, mappings={framework: native, "*": self._only_native(name)})
+        if name.startswith(KERNEL):
+            check_kernel(name)
+        elif name not in COMPAT:
+            raise UnknownOp(unknown("op", name, {*self._entries, *paddle_operations(), *COMPAT}))
+        mappings = {"paddle": paddle_call(name), "*": self._only_native(name)}
+        return Op(name, mappings=mappings, gradient=has_backward(name))
+
+    def _only_native(self, name: str) -> Mapping:
+        """What the other frameworks have for a call that fits no binding."""
+        forms = " or ".join(f"({each.written})" for each in self.forms(name))
+        what = f"binds to the catalog only as {forms}" if forms else "is a native call"
+        if name == CUSTOM_OP:
+            what = "runs a custom op, which a build lacks until paddle_custom_ops names its module"
+        return Mapping(MappingKind.UNSUPPORTED, f"{name} {what}, so every side must be {framework_of(name)}")
 
     def forms(self, name: str) -> list[BoundOp]:
-        """The ways in which a function of torch or JAX binds to our ops. There are none for any other name."""
+        """The ways in which a framework's own function binds to our ops. There are none for an op's own name."""
         if name not in self._forms:
-            is_free = name.partition(".")[0] in VOCABULARIES and name not in self._entries
+            is_free = name not in self._entries
             found = [
                 self._bound(name, str(at), each)
                 for at, each in enumerate(bindings_of(name) if is_free else ())
@@ -117,7 +128,7 @@ class Catalog:
         return bound_op(name, form, binding, self.op(meant), entry.table)
 
     def op_called(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Op:
-        """A call of torch or JAX is the first of its forms that it fits. If it fits none, it is a native call."""
+        """A framework's own call is the first of its forms that it fits. If it fits none, it is a native call."""
         for form in self.forms(name):
             if (given := form.fit(args, kwargs)) is not None:
                 if given.get("inplace") is True:

@@ -1,4 +1,4 @@
-"""Reads the families' `torch.toml` and `jax.toml`, which bind a framework's own functions to the catalog's ops."""
+"""Reads the families' `torch.toml`, `jax.toml` and `paddle.toml`, which bind a framework's functions to our ops."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 from pytest_tensorspec.cases.names import op_name
 from pytest_tensorspec.catalog.entry import ENTRY_KEYS
 from pytest_tensorspec.catalog.families import family_files
+from pytest_tensorspec.catalog.paddle_names import COMPAT, KERNEL
 from pytest_tensorspec.config.tables import Types, check_table, load_toml
 
 VOCABULARIES = ("torch", "jax")
@@ -42,7 +43,7 @@ class Binding:
 
     @property
     def vocabulary(self) -> str:
-        return self.name.partition(".")[0]
+        return framework_of(self.name)
 
     @property
     def where(self) -> str:
@@ -53,7 +54,14 @@ class Binding:
         """The names that its op may have: the ends of its own, longest first."""
         name = self.name.replace("torch.nn.functional.", "torch.nn.")
         parts = name.split(".")[1:]
-        return [".".join(parts[start:]) for start in range(len(parts))]
+        in_modules = [f"{each}.{parts[0]}" for each in ("nn", "linalg")] if name.startswith(KERNEL) else []
+        return [*(".".join(parts[start:]) for start in range(len(parts))), *in_modules]
+
+
+def framework_of(name: str) -> str:
+    """The framework that has a function of this name. A bare name is Paddle's."""
+    first, dot, _ = name.partition(".")
+    return first if dot and first in VOCABULARIES else "paddle"
 
 
 @cache
@@ -72,6 +80,8 @@ def stated_bindings(vocabulary: str) -> dict[str, list[Binding]]:
 
 
 def _full_name(short: str, vocabulary: str) -> str:
+    if vocabulary == "paddle":
+        return f"{KERNEL}{short}"
     if short.startswith(("F.", "jnp.")):
         return op_name(short)
     return f"torch.ops.{short}" if short.startswith("aten.") else f"{vocabulary}.{short}"
@@ -79,7 +89,13 @@ def _full_name(short: str, vocabulary: str) -> str:
 
 def bindings_of(name: str) -> list[Binding]:
     """A name's own forms, or else those of the function whose method, in-place form or ATen operator it is."""
-    stated = stated_bindings(name.partition(".")[0])
+    if name in COMPAT:
+        return bindings_of(COMPAT[name])
+    if framework_of(name) == "paddle" and not name.startswith(KERNEL):
+        return []
+    stated = stated_bindings(framework_of(name))
+    if name not in stated and name.startswith(KERNEL) and name.endswith("_"):
+        return [replace(each, in_place=True) for each in stated.get(name[:-1], ())]
     if name in stated or not name.startswith("torch."):
         return stated.get(name, [])
     if name.startswith(ATEN) and name.count(".") > ATEN.count("."):

@@ -1,4 +1,4 @@
-"""A call of torch or JAX as an `Op`: with its framework's signature, and with all else of the op that it is bound to.
+"""A framework's own call as an `Op`: with its own signature, and with all else of the op that it is bound to.
 
 Its parameters take the op's names where they mean the same, and the op's other parameters are there but hidden. So
 the op's domains, views, traits and rules for exploring hold for it as they are written.
@@ -14,8 +14,8 @@ from framework_workers.spec import DTYPES, DType, TensorSpec
 from framework_workers.spec.operation import Mapping, MappingKind, Operation
 from framework_workers.spec.program import is_computed
 from framework_workers.spec.signature import JAX_PROMOTION, BindError, Parameter, Signature
-from pytest_tensorspec.catalog.bindings import ATEN, DESCRIBING_KEYS, Binding
-from pytest_tensorspec.catalog.entry import Op, build_op, read_parameters
+from pytest_tensorspec.catalog.bindings import ATEN, DESCRIBING_KEYS, Binding, framework_of
+from pytest_tensorspec.catalog.entry import Op, build_op, paddle_call, read_parameters
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.config.targets import EXACT
 
@@ -23,6 +23,8 @@ _PLACES = parse_parameters(
     "*, layout=None, device=None, pin_memory=False, requires_grad=False, memory_format=None"
 )
 """Where and how torch stores a new tensor. None of them changes a value."""
+_OF_A_KERNEL = parse_parameters("*, name=None, out=None")
+"""Paddle's public functions pass these on to its kernels."""
 _BY_POSITION = ("first", "second")
 """These stand for an op's first and second parameter, so that one binding serves ops that name them differently."""
 _FURTHER_KEYWORDS = {"dim": "axis", "keepdim": "keepdims", "input": "self"}
@@ -74,8 +76,8 @@ class BoundOp(Op):
         return given if all(_holds(each, values[name]) for name, each in conditions.items()) else None
 
     def mapping(self, target: str, framework: str) -> Mapping:
-        if framework == self.binding.vocabulary:
-            return Mapping(MappingKind.NATIVE, self.name)
+        if framework == framework_of(self.name):
+            return paddle_call(self.name) if framework == "paddle" else Mapping(MappingKind.NATIVE, self.name)
         if self.op and self.op.why_unmapped(target, framework):
             reason = (
                 self.op.mapping(target, framework).name or f"{self.op.name}, which {self.name} is, has none"
@@ -88,10 +90,10 @@ class BoundOp(Op):
         return Mapping(MappingKind.BOUND, table.get("via", ""), ignore=(*ignored, "inplace"))
 
     def is_composed(self, target: str, framework: str) -> bool:
-        return framework != self.binding.vocabulary
+        return framework != framework_of(self.name)
 
     def runs_users_code(self, target: str, framework: str) -> bool:
-        is_foreign = framework != self.binding.vocabulary
+        is_foreign = framework != framework_of(self.name)
         return bool(is_foreign and self.op and self.op.runs_users_code(target, framework))
 
     def operation(self, target: str, framework: str) -> Operation:
@@ -112,6 +114,8 @@ def _holds(condition: str | int | bool, value: Any) -> bool:
         return is_spec or is_computed(value)
     if condition == "number":
         return type(value) in (bool, int, float, complex)
+    if condition == "inexact":
+        return is_spec and value.dtype.inexact
     if condition == "contiguous":
         return is_spec and value.layout is None
     if condition == "dtype":
@@ -146,8 +150,8 @@ def _parameters(name: str, binding: Binding, of_op: dict[str, Parameter]) -> Ite
         replace(each, name=by_position.get(each.name, each.name))
         for each in read_parameters(binding.table, binding.where)
     ]
-    if binding.table.get("places"):
-        own += [each for each in _PLACES if all(each.name != other.name for other in own)]
+    implied = _PLACES if binding.table.get("places") else _OF_A_KERNEL * (binding.vocabulary == "paddle")
+    own += [each for each in implied if all(each.name != other.name for other in own)]
     for each in own:
         roles = each.roles or (of_op[each.name].roles if each.name in of_op else ())
         keywords = tuple(_keywords(name, each.aliases or (each.name,)))

@@ -13,6 +13,7 @@ from pytest_tensorspec.cases.names import op_name
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.bindings import VOCABULARIES, stated_bindings
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.catalog.paddle_names import COMPAT
 from pytest_tensorspec.config.settings import load_settings
 from pytest_tensorspec.config.targets import BACKENDS
 
@@ -35,8 +36,8 @@ def ops(
     if vocabulary in (None, "paddle"):
         rows = {name: [*_kinds([catalog.op(name)]), ""] for name in filter(matches, catalog.names())}
         tables += [_table("op", "", rows)] if rows else []
-    for each in VOCABULARIES if vocabulary is None else {vocabulary} & {*VOCABULARIES}:
-        names = set(filter(matches, stated_bindings(each)))
+    for each in _ALL if vocabulary is None else [vocabulary]:
+        names = set(filter(matches, [*stated_bindings(each), *(COMPAT if each == "paddle" else ())]))
         if op_name(pattern).startswith(f"{each}."):  # Methods and operators are not listed, unless asked for.
             names.add(op_name(pattern))
         rows = {name: _bound_row(catalog, name) for name in sorted(names) if catalog.forms(name)}

@@ -26,7 +26,7 @@ _KEYS: dict[str, Types] = {
     **dict.fromkeys(("target", "known_differences", "catalog", "adapters", "check"), (str, list)),
     **dict.fromkeys(("reference", "arbiter", "venv_dir", "memory_budget", "baseline", "min_severity"), str),
     **dict.fromkeys(("install", "repeat", "require_device_compare", "junit_properties"), bool),
-    **dict.fromkeys(("thresholds", "compare_priority"), list),
+    **dict.fromkeys(("thresholds", "compare_priority", "paddle_custom_ops"), list),
     "seed": int,
     **dict.fromkeys(("timeout", "regression_threshold_pct", "min_verdicts"), (int, float)),
     "targets": dict,
@@ -62,6 +62,8 @@ class Settings:
     adapters: tuple[Path, ...] = ()
     torch_library: dict[str, str] = field(default_factory=dict)
     """For each of the repo's own namespaces in `torch.ops`, the module that registers its operators."""
+    paddle_custom_ops: tuple[str, ...] = ()
+    """The modules that register the repo's custom operators with Paddle."""
     install: bool = True
     repeat: bool = False
     checks: tuple[Check, ...] = ()
@@ -78,7 +80,8 @@ class Settings:
     @property
     def import_paths(self) -> tuple[Path, ...]:
         """Where workers look for the user's code, after their own packages: its adapters, and the repo's package."""
-        of_repo = (self.root, self.root / "src") if self.catalog or self.torch_library else ()
+        names_modules = self.catalog or self.torch_library or self.paddle_custom_ops
+        of_repo = (self.root, self.root / "src") if names_modules else ()
         return (*self.adapters, *of_repo)
 
     def target(self, spec: str) -> Target:
@@ -173,6 +176,7 @@ def load_settings(
         ),
         catalog=_paths(table, "catalog", root),
         adapters=_paths(table, "adapters", root),
+        paddle_custom_ops=strings(table.get("paddle_custom_ops", []), "paddle_custom_ops"),
         checks=parse_checks(strings(table.get("check", []), "check")),
         memory_budget=parse_size(table["memory_budget"]) if "memory_budget" in table else None,
         compare_priority=strings(table.get("compare_priority", _COMPARE_PRIORITY), "compare_priority"),
@@ -187,11 +191,11 @@ def load_settings(
 def _check(settings: Settings) -> None:
     if missing := [folder for folder in settings.adapters if not folder.is_dir()]:
         raise ConfigError(f"adapters: {missing[0]} is not a folder")
-    for namespace, module in settings.torch_library.items():
+    modules = [(f"torch_library.{namespace}", each) for namespace, each in settings.torch_library.items()]
+    modules += [("each of paddle_custom_ops", each) for each in settings.paddle_custom_ops]
+    for key, module in modules:
         if not (isinstance(module, str) and all(map(str.isidentifier, module.split(".")))):
-            raise ConfigError(
-                f'torch_library.{namespace} is a module\'s name, such as "my.ops", not {module!r}'
-            )
+            raise ConfigError(f'{key} is a module\'s name, such as "my.ops", not {module!r}')
     if not 0 < settings.timeout < math.inf:
         raise ConfigError(f"the timeout is a number of seconds above 0, not {settings.timeout}")
     if not 0 <= settings.regression_threshold_pct <= 100:

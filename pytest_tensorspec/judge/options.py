@@ -9,6 +9,7 @@ from framework_workers.spec.signature import Signature
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.catalog.paddle_names import CUSTOM_OP
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
 
 _DECLINES = (FailureKind.ERROR, FailureKind.NO_KERNEL, FailureKind.NO_MAPPING)
@@ -20,6 +21,8 @@ def judge_options(verdict: Verdict, case: Case, op: Op, catalog: Catalog, sides:
         each for each in verdict.failures.values() if each.kind in _DECLINES and each.stage is Stage.FORWARD
     ]
     if verdict.outcome is not Outcome.UNSUPPORTED or len(failures) < sides:
+        return verdict
+    if op.name == CUSTOM_OP:  # Its one word names the kernel.
         return verdict
     signature = op.signature or Signature.accepting(case.args, dict(case.kwargs))
     choices = catalog.choices(op)

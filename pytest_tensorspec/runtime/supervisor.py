@@ -162,6 +162,7 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         "backend_location": location,
         "adapter_paths": list(map(str, settings.import_paths)),
         "torch_library": settings.torch_library,
+        "paddle_custom_ops": settings.paddle_custom_ops,
         "turn": None
         if target.device_is_numbered
         else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),

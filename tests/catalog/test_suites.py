@@ -18,6 +18,7 @@ def texts(*paths):
     [
         ("paddle_vs_torch", "src", "paddle", "torch"),
         ("jax_vs_torch", "src", "jax", "torch"),
+        ("paddle_kernels", "paddle", "paddle", "torch"),
         ("torch_vocabulary", "torch", "torch", "jax"),
         ("jax_vocabulary", "jax", "jax", "torch"),
     ],

@@ -22,16 +22,15 @@ X = "Tensor.float32((4, 6)).state(need_grad=True)"
 
 
 def suite(vocabulary):
-    return [
-        each.case for each in all_entries(open_source(ROOT / "cases" / f"{vocabulary}_vocabulary.tscase"))
-    ]
+    name = "paddle_kernels" if vocabulary == "paddle" else f"{vocabulary}_vocabulary"
+    return [each.case for each in all_entries(open_source(ROOT / "cases" / f"{name}.tscase"))]
 
 
 def forms_of(vocabulary):
     return [form for name in stated_bindings(vocabulary) for form in CATALOG.forms(name)]
 
 
-@pytest.mark.parametrize("vocabulary", VOCABULARIES)
+@pytest.mark.parametrize("vocabulary", [*VOCABULARIES, "paddle"])
 def test_every_form_of_every_function_has_a_case(vocabulary):
     called = [CATALOG.check(case) for case in suite(vocabulary)]
     assert [op.name for op in called if op.signature is None] == []
@@ -42,7 +41,7 @@ def test_every_form_of_every_function_has_a_case(vocabulary):
     ] == []
 
 
-@pytest.mark.parametrize("vocabulary", VOCABULARIES)
+@pytest.mark.parametrize("vocabulary", [*VOCABULARIES, "paddle"])
 def test_a_binding_has_all_that_its_translation_and_its_op_need(vocabulary):
     for form in forms_of(vocabulary):
         check_domains(form, form.binding.where)

@@ -14,7 +14,7 @@ import numpy as np
 import paddle
 
 from framework_workers.backends import LEFT_ALONE, DeviceBackend, Pullback
-from framework_workers.backends.paddle import transforms
+from framework_workers.backends.paddle import custom_ops, transforms
 from framework_workers.backends.paddle.namespace import PaddleNamespace
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
@@ -37,6 +37,7 @@ class PaddleBackend(DeviceBackend):
         self.device: Device = settings["device"]
         self.compiled, self.amp = settings["mode"] == "compiled", settings["amp"]
         self._compiling = settings.get("compiling"), settings.get("compiler"), bool(settings.get("dynamic"))
+        self._custom_op_modules = settings.get("paddle_custom_ops", ())
         self.on_gpu, self.dlpack_device = self.device.kind == "cuda", self.device.__dlpack_device__()
         gpus = paddle.device.cuda.device_count() if self.on_gpu and paddle.is_compiled_with_cuda() else 0
         if self.on_gpu and self.device.device_id >= gpus:
@@ -106,6 +107,9 @@ class PaddleBackend(DeviceBackend):
     def place(self, device: Device) -> Any:
         return str(device).replace("cuda", "gpu")
 
+    def own_place(self) -> Any:
+        return self._place
+
     def pull_back(
         self, function: Callable[..., Any], tensors: list[Any], cotangent: Any, arguments: list[Any]
     ) -> list[Any]:
@@ -146,7 +150,9 @@ class PaddleBackend(DeviceBackend):
             paddle.seed(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
-        """The plugin has already held `name` against the catalog's list of Paddle's operations."""
+        """The plugin has already held `name` against the catalog's rules for Paddle's operations and kernels."""
+        if name == custom_ops.RUN:
+            return custom_ops.runner(self._custom_op_modules)
         try:
             return functools.reduce(getattr, name.split(".")[1:], paddle)
         except AttributeError:

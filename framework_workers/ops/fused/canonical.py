@@ -73,3 +73,13 @@ class ResidualNorm(View):
 
     def cotangents(self, drawn: Arrays) -> Arrays:
         return self._written(drawn)
+
+
+class Permuted(View):
+    """Leaves out what the kernel does not write. The probabilities are documented as a column, and traced as flat."""
+
+    def outputs(self, outputs: Arrays) -> dict[str, Any]:
+        gathers, is_scaled = self.arguments["do_gather"], self.arguments["scale"] is not None
+        is_written = {"out.0": gathers, "out.3": gathers and is_scaled}
+        written = {name: value for name, value in outputs.items() if is_written.get(name, True)}
+        return {**written, "out.2": outputs["out.2"].reshape(-1)}

@@ -124,6 +124,9 @@ class Dialect:
             return Code(f"jax.devices({device.kind!r})[{device.device_id}]")
         return str(device).replace("cuda", "gpu") if self.module == "paddle" else str(device)
 
+    def own_place(self) -> Any:
+        return Code("paddle.framework._current_expected_place()") if self.module == "paddle" else None
+
     def constant(self, constant: Any) -> Any:
         return constant
 
