@@ -30,6 +30,10 @@ class Refused(TensorspecError):
     """A native call's name is not that of a public tensor operation."""
 
 
+class UnknownName(Refused):
+    """This build has no public operation of that name, though another build may."""
+
+
 class Backend(Protocol):
     """A backend does no arithmetic of its own: one broken op would then fail every case.
 
@@ -222,7 +226,7 @@ class DeviceBackend(Backend, Protocol):
 
 def allowed(name: str, operations: dict[str, Callable[..., Any]]) -> Callable[..., Any]:
     if name not in operations:
-        raise Refused(unknown("public tensor operation", name, operations))
+        raise UnknownName(unknown("public tensor operation", name, operations))
     return operations[name]
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from framework_workers.backends import Pullback, Refused
+from framework_workers.backends import Pullback, Refused, UnknownName
 from framework_workers.datagen import cotangent, digest
 from framework_workers.datagen.layouts import MARGIN, as_laid_out, laid_out
 from framework_workers.datagen.storage import decode, encode, storage_of
@@ -30,6 +30,7 @@ from framework_workers.execute.replies import Compare, Failure, FailureKind, Sta
 from framework_workers.execute.results import Results, Value, flatten
 from framework_workers.spec import DType, Unsupported
 from framework_workers.spec.dtypes import FLOAT64, part_of
+from framework_workers.spec.errors import MissingApi
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.signature import Signature
 from framework_workers.views import Sample, ShapeOnly, View
@@ -322,9 +323,13 @@ class Call:
 
     def failure(self, error: Exception, stage: Stage) -> Failure:
         if isinstance(error, Refused):
-            return Failure(FailureKind.REFUSED, str(error), stage)
+            return Failure(
+                FailureKind.REFUSED, str(error), stage, is_missing_api=isinstance(error, UnknownName)
+            )
         if isinstance(error, Unsupported):
-            return Failure(FailureKind.NO_MAPPING, str(error), stage)
+            return Failure(
+                FailureKind.NO_MAPPING, str(error), stage, is_missing_api=isinstance(error, MissingApi)
+            )
         kind = (
             FailureKind.MEMORY
             if isinstance(error, MemoryError)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import inspect
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -51,7 +52,10 @@ class Callee:
             found = importlib.import_module(module)
             for attribute in attributes:
                 if not hasattr(found, attribute):
-                    importlib.import_module(f"{found.__name__}.{attribute}")
+                    submodule = f"{found.__name__}.{attribute}"
+                    if not (hasattr(found, "__path__") and importlib.util.find_spec(submodule)):
+                        raise ModuleNotFoundError(f"{name} is missing from this build of {module}")
+                    importlib.import_module(submodule)
                 found = getattr(found, attribute)
             function: Any = found
             return function

@@ -126,6 +126,7 @@ class Failure:
     """Whether the exception is of a type with which frameworks decline a bad argument."""
     had_room: bool = False
     """After running out of memory: whether a generous allocation still succeeded."""
+    is_missing_api: bool = False
 
     def quotes(self, word: str) -> bool:
         return bool(word and re.search(rf"(?<![\w`]){re.escape(word)}(?![\w`])", self.message))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import faulthandler
 import math
 import os
 import platform
@@ -27,6 +26,7 @@ from framework_workers.execute.probes import PROBES
 from framework_workers.execute.replies import Build, Failure, FailureKind, Output, Probe, Reply
 from framework_workers.execute.results import Value
 from framework_workers.process.builds import checksum_of_code
+from framework_workers.process.last_words import print_stacks_on_a_crash
 from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel
 from framework_workers.process.rehearsal import rehearse
@@ -192,7 +192,7 @@ class Server(Responder):
     """A worker's process, which answers the requests on its channel in order."""
 
     def __init__(self, channel: Channel, arenas: list[int], settings: dict[str, Any]) -> None:
-        faulthandler.enable()
+        print_stacks_on_a_crash()
         warnings.simplefilter("ignore")
         np.seterr(all="ignore")
         self.channel = channel

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from framework_workers.execute.allocator import tune_allocator
+from framework_workers.process.last_words import signal_in_hand
 from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel, readable
 from framework_workers.process.server import Server
@@ -25,7 +26,10 @@ from framework_workers.process.server import Server
 FORK, END = b"f", b"e"
 """A command is one of these and the worker's slot, in one byte."""
 _MOST_DESCRIPTORS = 128
-_TAIL = 4096
+_TAIL = 1 << 16
+"""It holds a native stack, whose names are long."""
+_DYING = b"Fatal Python error: "
+_MILLISECONDS_TO_DIE = 2000
 _PR_SET_PDEATHSIG = 1
 
 
@@ -63,6 +67,10 @@ class _Child:
         data = os.read(self.output, 1 << 16)
         self.tail, self.is_silent = (self.tail + data)[-_TAIL:], not data
 
+    def end_if_stuck(self) -> None:
+        if _DYING in self.tail and (number := signal_in_hand(self.pid)):
+            os.kill(self.pid, number)
+
     def end(self) -> dict[str, Any]:
         os.kill(self.pid, signal.SIGKILL)  # A worker that is already exiting keeps its own status.
         _, status = os.waitpid(self.pid, 0)
@@ -77,7 +85,10 @@ def _obey(channel: Channel, settings: dict[str, Any]) -> None:
     control, children = channel.socket, dict[int, _Child]()
     while True:
         talking = {child.output: child for child in children.values() if not child.is_silent}
-        ready = readable([control.fileno(), *talking])
+        may_be_stuck = any(_DYING in child.tail for child in talking.values())
+        ready = readable([control.fileno(), *talking], _MILLISECONDS_TO_DIE if may_be_stuck else None)
+        for child in () if ready else talking.values():
+            child.end_if_stuck()
         for descriptor in filter(talking.__contains__, ready):
             talking[descriptor].read()
         if control.fileno() not in ready:

@@ -15,6 +15,10 @@ class Unsupported(TensorspecError):
     """A mapping cannot honour the call. The message says what it cannot do."""
 
 
+class MissingApi(Unsupported):
+    """This build of the framework does not have the function."""
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` most likely misspells, if one is close."""
     import difflib

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -140,6 +141,15 @@ class Catalog:
         """The family and the entry that define an op. Both are empty for a native call."""
         entry = self._entries.get(name)
         return Origin(entry.family, entry.name) if entry else Origin("", "")
+
+    def kernel(self, op: Op) -> str:
+        """The name that a function shares with its method, its in-place form, its aliases and its other ranks."""
+        entry = self._entries.get(op.meaning)
+        if entry is None:
+            return re.sub(r"(?<=[a-z\d])_$", "", op.name.replace("torch.Tensor.", "torch."))
+        while entry.base and not entry.base.is_template and set(entry.written) <= {"like", "params"}:
+            entry = entry.base
+        return re.sub(r"_?[123]d$", "", entry.name) if entry.family else entry.name
 
     def undefined(self, op: Op) -> list[Undefined]:
         """The rules for inputs that exploring avoids: the entry's own, those that ops share, and its family's."""

@@ -20,6 +20,7 @@ from pytest_tensorspec.cli import (
     running,
     shrinking,
     targets,
+    triage,
 )
 from pytest_tensorspec.report.text import inert
 
@@ -43,6 +44,8 @@ for command in (
     targets.setup,
     targets.doctor,
     report.report,
+    triage.diff,
+    triage.known,
 ):
     app.command()(command)
 app.command(context_settings={"allow_interspersed_args": False})(record.record)

@@ -22,6 +22,10 @@ class Severity(StrEnum):
     def rank(self) -> int:
         return list(Severity).index(self)
 
+    @property
+    def is_slight(self) -> bool:
+        return self in (Severity.TAIL, Severity.PRECISION)
+
 
 def parse_severity(name: str) -> Severity:
     if name not in (choices := [each.value for each in Severity]):

@@ -19,15 +19,18 @@ from pytest_tensorspec.cases.names import PROGRAM, op_name
 from pytest_tensorspec.cases.render import plain_id, suffixed_id
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.checks import Check
+from pytest_tensorspec.config.severity import Severity
 from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, load_toml, strings
 from pytest_tensorspec.config.targets import Target
-from pytest_tensorspec.judge.verdicts import Outcome, Verdict
+from pytest_tensorspec.judge.verdicts import Cause, Outcome, TensorVerdict, Verdict
 
 VERSION = 1
 BESIDE_CASES = "known_differences.toml"
 _KEYS: dict[str, Types] = {
     **dict.fromkeys(("op", "dtype", "device", "tensor", "case", "outcome", "check"), (str, list)),
+    **dict.fromkeys(("cause", "severity"), (str, list)),
+    "explained": bool,
     "versions": dict,
     "reason": str,
 }
@@ -36,6 +39,8 @@ _CHOICES = {
     "device": ["cpu", "cuda"],
     "check": [each.value for each in Check],
     "outcome": [o.value for o in Outcome if o.fails],
+    "cause": [each.value for each in Cause],
+    "severity": [each.value for each in Severity],
 }
 
 
@@ -76,12 +81,17 @@ class Difference:
     versions: tuple[tuple[str, SpecifierSet], ...] = ()
     checks: tuple[str, ...] = ()
     """It counts only in a run that has one of them."""
+    causes: tuple[str, ...] = ()
+    severities: tuple[str, ...] = ()
+    explained: bool = True
+    """False for a draft."""
 
     @property
     def conditions(self) -> str:
         """Equal for two entries that excuse the same failures of an op."""
         patterns, versions = [each.pattern for each in self.tensors], [(n, str(v)) for n, v in self.versions]
-        return repr((self.dtypes, self.devices, self.outcomes, self.cases, patterns, versions, self.checks))
+        conditions = self.dtypes, self.devices, self.outcomes, self.cases, patterns, versions, self.checks
+        return repr((*conditions, *self.causes, *self.severities))
 
     def applies(self, to: Circumstances, verdict: Verdict) -> bool:
         dtypes = {*to.input_dtypes} or {tensor.output.dtype.name for tensor in verdict.tensors}
@@ -105,11 +115,14 @@ class Difference:
             self.devices or devices
         )
 
-    def covers(self, outcome: Outcome, tensor: str | None) -> bool:
-        if self.outcomes and outcome not in self.outcomes:
+    def covers(self, verdict: Verdict, tensor: TensorVerdict | None) -> bool:
+        """One failed tensor, or a failure that has none."""
+        severity = tensor.severity if tensor and verdict.outcome is Outcome.MISMATCH else verdict.severity
+        found = (verdict.outcome, self.outcomes), (verdict.cause, self.causes), (severity, self.severities)
+        if any(wanted and value not in wanted for value, wanted in found):
             return False
         return not self.tensors or (
-            tensor is not None and any(each.fullmatch(tensor) for each in self.tensors)
+            tensor is not None and any(each.fullmatch(tensor.name) for each in self.tensors)
         )
 
 
@@ -133,8 +146,8 @@ def explain(verdict: Verdict, circumstances: Circumstances, differences: Sequenc
     applying = tuple(entry for entry in differences if entry.applies(circumstances, verdict))
     if not verdict.outcome.fails:
         return Explained(verdict, applying)
-    parts = [tensor.name for tensor in verdict.failed_tensors] or [None]
-    covering = [[entry for entry in applying if entry.covers(verdict.outcome, part)] for part in parts]
+    parts = verdict.failed_tensors or [None]
+    covering = [[entry for entry in applying if entry.covers(verdict, part)] for part in parts]
     explaining = tuple(dict.fromkeys(entry for entries in covering for entry in entries))
     if all(covering):
         verdict = replace(
@@ -180,7 +193,7 @@ def _difference(table: Any, where: str, catalog: Catalog) -> Difference:
     lists = {
         key: strings(table.get(key, []), f"{where}: {key}")
         for key in _KEYS
-        if key not in ("versions", "reason")
+        if key not in ("versions", "reason", "explained")
     }
     if not table.get("reason", "").strip():
         raise ConfigError(f"{where} needs a reason")
@@ -205,7 +218,8 @@ def _difference(table: Any, where: str, catalog: Catalog) -> Difference:
     except (CaseError, re.error, InvalidSpecifier) as error:
         raise ConfigError(f"{where}: {error}") from None
     conditions = lists["dtype"], lists["device"], lists["outcome"], cases, tensors, versions, lists["check"]
-    return Difference(where, ops, " ".join(table["reason"].split()), *conditions)
+    reason, explained = " ".join(table["reason"].split()), table.get("explained", True)
+    return Difference(where, ops, reason, *conditions, lists["cause"], lists["severity"], explained)
 
 
 def _specifier(wanted: Any) -> SpecifierSet:

@@ -187,6 +187,10 @@ def _of_failures(run: CaseRun, failures: dict[Side, Failure], criteria: Criteria
     failure, other = failures[side], failures.get(side.other)
     outcome, cause = _OF_A_FAILURE[failure.kind]
     verdict = Verdict(outcome, cause, failures=failures, side=side)
+    # A name that no side knows is a slip in the case.
+    is_known_elsewhere = failure.kind is not FailureKind.REFUSED or (REFERENCE in run.sides and not other)
+    if failure.is_missing_api and is_known_elsewhere:
+        return replace(verdict, outcome=Outcome.UNSUPPORTED, cause=Cause.MISSING_API)
     if failure.kind in _FATAL:
         return verdict if other and other.kind is failure.kind else replace(verdict, culprit=side)
     reference_ran = side is TARGET and REFERENCE in run.sides and not other

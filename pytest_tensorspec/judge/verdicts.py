@@ -53,6 +53,7 @@ class Cause(StrEnum):
     ABSURD_ALLOCATION = auto()
     NO_KERNEL = auto()
     NO_MAPPING = auto()
+    MISSING_API = auto()
     OUT_OF_MEMORY = auto()
     DIFFERENT_INPUTS = auto()
     DIFFERENT_COTANGENTS = auto()

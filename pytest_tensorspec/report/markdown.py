@@ -9,8 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_tensorspec.baselines.changes import Change
 from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.bugs import Bug, Bugs
 from pytest_tensorspec.report.changes import SPEED_COLUMNS, Changes
 from pytest_tensorspec.report.findings import Findings
+from pytest_tensorspec.report.identical import COLUMNS as IDENTICAL_COLUMNS
+from pytest_tensorspec.report.identical import Identical
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import headline, inert
@@ -23,9 +26,8 @@ _COMMAND_LENGTH = 4000
 class Markdown:
     def __init__(self) -> None:
         self._outcomes: Counter[tuple[str, str]] = Counter()
-        self._failures: Counter[tuple[str, ...]] = Counter()
-        self._examples: dict[tuple[str, ...], tuple[str, str]] = {}
-        self._unjudged = 0
+        self._bugs, self._identical = Bugs(), Identical()
+        self._failed = self._unjudged = 0
         self._changes, self._findings, self.standing = Changes(), Findings(), Standing()
 
     def add(self, record: Record) -> None:
@@ -34,11 +36,10 @@ class Markdown:
         self.standing.add(record)
         self._changes.add(record)
         self._findings.add(record)
+        self._identical.add(record)
         if record.outcome.fails:
-            kind = record.op, record.target, record.outcome, record.cause, record.accused or ""
-            self._failures[kind] += 1
-            if kind not in self._examples:
-                self._examples[kind] = headline(record), _command(record)
+            self._failed += 1
+            self._bugs.add(record)
 
     def text(self) -> str:
         return "\n".join(self._lines()) + "\n"
@@ -46,7 +47,7 @@ class Markdown:
     def _lines(self) -> Iterator[str]:
         changes = self._changes
         regressed = f", {changes.regressions} regressed" if changes.counts else ""
-        yield f"## tensorspec: {self._outcomes.total()} results, {self._failures.total()} failed{regressed}"
+        yield f"## tensorspec: {self._outcomes.total()} results, {self._failed} failed{regressed}"
         if self.standing.shortfall:
             yield f"\n**Failed:** {_escaped(self.standing.shortfall)}"
         yield from (f"\n**Warning:** {_escaped(warning)}" for warning in self.standing.warnings)
@@ -63,8 +64,12 @@ class Markdown:
             yield f"\n### Against the baseline\n\n{changes.counted}"
             if listed := [(change, *each) for change in Change for each in changes.listed[change][:_ROWS]]:
                 yield from _table(("change", "case", "what happened"), listed)
-        if self._failures:
+        if self._bugs:
             yield from self._failure_lines()
+        if rows := self._identical.rows():
+            title = f"Bit-identical to the reference: {self._identical.cases}"
+            yield f"\n<details><summary>{title}</summary>\n\nThe {len(rows[:_ROWS])} least of {len(rows)} ops:"
+            yield from (*_table(IDENTICAL_COLUMNS, rows[:_ROWS]), "\n</details>")
         if found := self._findings.rows():
             yield f"\n### Found by exploring ({len(found[:_ROWS])} of {len(found)})"
             yield from _table(("calls", "op", "target", "cause", "culprit", "shrunk"), found[:_ROWS])
@@ -73,13 +78,12 @@ class Markdown:
             yield from _table(SPEED_COLUMNS, speeds[:_ROWS])
 
     def _failure_lines(self) -> Iterator[str]:
-        groups = self._failures.most_common(_ROWS)
-        yield f"\n### Failures by cause ({len(groups)} of {len(self._failures)} groups)"
-        columns = "cases", "op", "target", "outcome", "cause", "culprit"
-        yield from _table(columns, ((count, *kind) for kind, count in groups))
+        bugs = self._bugs.ordered()[:_ROWS]
+        yield f"\n### Failures by cause ({len(bugs)} of {len(self._bugs)} groups)"
+        yield from _bug_table(bugs)
         lines = []
-        for kind, _ in groups:
-            told, command = self._examples[kind]
+        for bug in bugs:
+            told, command = headline(bug.example), _command(bug.example)
             lines.append(f"# {_one_line(told)}")
             lines.append(
                 command if len(command) <= _COMMAND_LENGTH else "# The command is too long; see the log."
@@ -87,6 +91,24 @@ class Markdown:
         block = "\n".join(lines)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block))])
         yield f"\n<details><summary>Rerun one of each</summary>\n\n{fence}sh\n{block}\n{fence}\n\n</details>"
+
+
+def _bug_table(bugs: Sequence[Bug]) -> Iterator[str]:
+    """A column that the log has nothing for is left out."""
+    columns: dict[str, list[object]] = {
+        "cases": [bug.count for bug in bugs],
+        "op": [bug.named_ops for bug in bugs],
+        "target": [bug.example.target for bug in bugs],
+        "outcome": [bug.example.outcome for bug in bugs],
+        "cause": [bug.cause for bug in bugs],
+        "culprit": ["both sides fail alike" if bug.example.fails_alike else bug.culprit for bug in bugs],
+    }
+    further = {
+        "severity": [bug.severity or "" for bug in bugs],
+        "like a listed defect": [bug.resembles for bug in bugs],
+    }
+    columns |= {name: list(cells) for name, cells in further.items() if any(cells)}
+    return _table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _command(record: Record) -> str:

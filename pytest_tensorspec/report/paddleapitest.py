@@ -29,7 +29,7 @@ def list_of(record: Record) -> str:
     outcome, cause = record.outcome, record.cause_kind
     if cause is Cause.OUT_OF_MEMORY:
         return "oom"
-    if cause in (Cause.NO_MAPPING, Cause.UNKNOWN_OP):
+    if cause in (Cause.NO_MAPPING, Cause.MISSING_API, Cause.UNKNOWN_OP):
         return "paddle_to_torch_failed"
     if outcome in (Outcome.ERROR, Outcome.UNSUPPORTED) or cause is Cause.REJECTED_BY_ALL:
         return (

@@ -148,7 +148,7 @@ def _dtype_of_values(record: Record) -> str:
 
 def _gap(record: Record) -> str:
     """What the matrix says of a skipped case. Its legend has these words."""
-    if record.cause_kind is Cause.NO_KERNEL:
+    if record.cause_kind in (Cause.NO_KERNEL, Cause.MISSING_API):
         return "no ref." if record.side is Side.REFERENCE else "no kernel"
     return "no mapping" if record.cause_kind is Cause.NO_MAPPING else ""
 

@@ -13,9 +13,11 @@ from framework_workers.execute.metrics import Location
 from framework_workers.spec.tensors import Element
 from pytest_tensorspec.baselines.changes import lower_quartile
 from pytest_tensorspec.baselines.recheck import Recheck
+from pytest_tensorspec.config.sides import COMPARED
 from pytest_tensorspec.explore.explorer import Exploration, Finding
 from pytest_tensorspec.judge.verdicts import AlsoCrashed, Killed, PartlyEager, TensorVerdict
 from pytest_tensorspec.report.checks import check_name
+from pytest_tensorspec.report.defects import resemblance
 from pytest_tensorspec.report.records import (
     ExploredRecord,
     Number,
@@ -24,6 +26,8 @@ from pytest_tensorspec.report.records import (
     TimingRecord,
     WorstElement,
 )
+from pytest_tensorspec.report.stacks import Stacks, read_stacks
+from pytest_tensorspec.report.symptoms import symptom_of
 from pytest_tensorspec.report.wording import Wording
 from pytest_tensorspec.runtime.jobs import Result
 
@@ -57,6 +61,7 @@ def tensor_record(tensor: TensorVerdict, wording: Wording) -> TensorRecord:
         max_ulp=metrics.max_ulp if metrics and output.dtype.inexact else None,
         identical=metrics.identical if metrics else None,
         problem=wording.problem(tensor),
+        severity=None if tensor.passed else tensor.severity,
         differing=place.count if place else None,
         worst=_worst(place, output.shape) if place else None,
         bins=place.bins if place else (),
@@ -91,7 +96,8 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
     names = job.sides.distinct_names(result.versions)
     wording = Wording(names)
     failure = verdict.failure or next(iter(verdict.failures.values()), None)
-    return Record(
+    stacks = read_stacks(failure.detail) if failure else Stacks("")
+    record = Record(
         id=job.entry.id,
         op=job.entry.op,
         case=result.text,
@@ -118,7 +124,8 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         route=verdict.route.route.value if verdict.route else "",
         route_reason=verdict.route.reason if verdict.route else "",
         evidence=tuple(map(wording.evidence, verdict.evidence)),
-        detail=failure.detail if failure else "",
+        detail=stacks.text,
+        unexplained=verdict.failed_as is not None and not all(each.explained for each in result.explaining),
         notes=tuple(wording.notes(verdict)),
         crashed_once=tuple(
             wording.note(note) for note in verdict.notes if isinstance(note, Killed | AlsoCrashed)
@@ -132,6 +139,27 @@ def result_record(result: Result, seed: int, rerun_options: Sequence[str]) -> Re
         known_applying=tuple(each.where for each in result.applying),
         rerun=rerun_command(result, rerun_options) if verdict.outcome.fails and not result.column else "",
     )
+
+    return _with_signs(record, result, stacks) if verdict.severity else record
+
+
+def _with_signs(record: Record, result: Result, stacks: Stacks) -> Record:
+    """Adds what tells one bug from another."""
+    verdict, targets = result.verdict, result.job.sides.by_side
+    compared = [targets[side] for side in COMPARED if side in targets]
+    kinds = [(each.kind, each.stage) for each in verdict.failures.values()]
+    record = record.replace(
+        kernel=result.kernel,
+        symptom=symptom_of(verdict, stacks),
+        # After another case's damage, a worker may die anywhere.
+        crash_site="" if verdict.replayed else stacks.site,
+        fails_alike=len(kinds) == 2
+        and kinds[0] == kinds[1]
+        and len({each.framework for each in compared}) == 1,
+    )
+    suspects = [targets[verdict.culprit]] if verdict.culprit else compared
+    frameworks = [each.framework for each in suspects if each.has_our_backend]
+    return record.replace(resembles=resemblance(record, frameworks)) if result.is_built_in else record
 
 
 def finding_record(finding: Finding, seed: int, rerun_options: Sequence[str]) -> Record:

@@ -45,12 +45,23 @@ class TensorRecord(_Data, frozen=True):
     max_ulp: float | None = None
     identical: bool | None = None
     problem: str = ""
+    severity: Severity | None = None
     differing: int | None = None
     worst: WorstElement | None = None
     bins: tuple[int, ...] = ()
     zero_signs: int = 0
     variation: str = ""
     """Set where `worst` holds the target's varied call against its plain one."""
+
+
+class Resemblance(_Data, frozen=True):
+    """An entry of docs/defects.md."""
+
+    framework: str
+    case: str
+    what: str
+    cause: str = ""
+    """The name of a cause that several entries share."""
 
 
 class TimingRecord(_Data, frozen=True):
@@ -137,6 +148,14 @@ class Record(_Data, frozen=True):
     variant: str = ""
     basis: Basis | None = None
     run: RunRecord | None = None
+    kernel: str = ""
+    """For a failure, the name that all forms of its op share."""
+    symptom: str = ""
+    resembles: Resemblance | None = None
+    fails_alike: bool = False
+    """Two builds or modes of one framework both crash, hang or raise."""
+    unexplained: bool = False
+    """A known difference that is still a draft excuses it."""
     column: int | None = None
     severity: Severity | None = None
     cause: str = ""
@@ -146,6 +165,8 @@ class Record(_Data, frozen=True):
     route_reason: str = ""
     evidence: tuple[str, ...] = ()
     detail: str = ""
+    crash_site: str = ""
+    """The native function in which a worker died, where its stack tells."""
     notes: tuple[str, ...] = ()
     crashed_once: tuple[str, ...] = ()
     """Those of the notes that tell of a worker's death which did not decide the outcome."""

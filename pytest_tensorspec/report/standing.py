@@ -20,7 +20,7 @@ class Standing:
         """Of the last record that has one."""
         self._warnings: dict[str, None] = {}
         self._skipped_by_pytest = self._survived = self._rerun = self._partly_eager = 0
-        self._expected = 0
+        self._expected = self._unexplained = 0
         self.checks = CheckCounts()
         self._excused: list[Record] = []
 
@@ -34,6 +34,7 @@ class Standing:
         self.tracked_verdicts += record.has_verdict and record.baseline not in (None, Change.UNTRACKED)
         self._skipped_by_pytest += record.cause_kind is Cause.SKIPPED_BY_PYTEST or record.expected
         self._expected += record.expected
+        self._unexplained += record.unexplained
         self._survived += bool(record.crashed_once)
         self._partly_eager += record.partly_eager
         self._rerun += bool(record.reruns) and not record.outcome.fails
@@ -71,6 +72,8 @@ class Standing:
             yield "no tracked case got a verdict, so the gate has checked nothing"
         if self._expected:
             yield f"{self._expected} check(s) of a kernel did not pass, as their tests expect"
+        if self._unexplained:
+            yield f"known differences that are not yet explained excuse {self._unexplained} case(s)"
         if self._survived:
             yield f"{self._survived} case(s) lost a worker, as to a kill from outside, and kept their outcome"
         if self._partly_eager:

@@ -1,4 +1,4 @@
-"""The closing summary: by outcome, and by op and cause. Its memory does not grow with the cases."""
+"""The closing summary: by outcome, by op and by bug. Its memory does not grow with the cases."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator
 from framework_workers.execute.replies import TensorKind
 from pytest_tensorspec.judge.known import Difference
 from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.report.bugs import Bugs
 from pytest_tensorspec.report.changes import Changes
 from pytest_tensorspec.report.findings import Findings
+from pytest_tensorspec.report.identical import Identical
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.standing import Standing
 from pytest_tensorspec.report.text import inert
 
 _ROWS = 30
+_GROUPS = 50
 _OPS_NAMED = 6
 _NOTES = 5
 _CHANGES = 10
@@ -24,7 +27,7 @@ class Summary:
     def __init__(self) -> None:
         self.outcomes: Counter[Outcome] = Counter()
         self.by_op: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
-        self.failures: Counter[tuple[str, str, str, str]] = Counter()
+        self.failures, self.alike, self.identical = Bugs(), Bugs(), Identical()
         self.skips: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.with_gradients = self.duplicates = self.zero_signs = 0
         self.explaining: set[str] = set()
@@ -39,6 +42,7 @@ class Summary:
         self.standing.add(record)
         self.changes.add(record)
         self.findings.add(record)
+        self.identical.add(record)
         self.by_op[op][outcome] += 1
         self.duplicates += record.duplicates
         self.with_gradients += any(
@@ -52,8 +56,7 @@ class Summary:
         if outcome is Outcome.PASSED or outcome.fails:
             self.applying.update(record.known_applying)
         if outcome.fails and not record.findings:
-            culprit = f", culprit {record.accused}" if record.culprit else ""
-            self.failures[op, record.target, outcome, record.cause + culprit] += 1
+            (self.alike if record.fails_alike else self.failures).add(record)
         elif outcome.skips:
             self.skips[f"{outcome}, {record.cause}"][op] += 1
         if record.route:
@@ -74,12 +77,15 @@ class Summary:
         if every_op or len(self.by_op) <= _ROWS:
             width = max(map(len, self.by_op), default=0)
             yield from (f"  {op:<{width}}  {_counted(self.by_op[op])}" for op in sorted(self.by_op))
+        if self.identical.cases.compared and (every_op or self.identical.is_asked_for):
+            yield f"bit-identical to the reference: {self.identical.cases}"
+            yield from self.identical.table(None if every_op else _ROWS)
         if self.failures:
             yield "failures by op and cause:"
-            for (op, target, outcome, cause), count in self.failures.most_common(None if every_op else _ROWS):
-                yield inert(f"{count:7}  {op} [{target}]  {outcome}: {cause[:100]}")
-            if len(self.failures) > _ROWS and not every_op:
-                yield f"         and {len(self.failures) - _ROWS} more groups; -v lists them all"
+            yield from self.failures.lines(None if every_op else _GROUPS)
+        if self.alike:
+            yield "failing alike on both sides, and so no difference between them:"
+            yield from self.alike.lines(None if every_op else _GROUPS)
         yield from self.findings.lines(None if every_op else _ROWS)
         for cause, ops in sorted(self.skips.items()):
             named = ", ".join(f"{op} {count}" for op, count in ops.most_common(_OPS_NAMED))

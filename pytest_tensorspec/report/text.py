@@ -28,6 +28,10 @@ def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + ", ..." * (len(names) > most)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most].rsplit(maxsplit=1)[0]} ..."
+
+
 def headline(record: Record) -> str:
     """The verdict first, since CI systems show little more than the start of a message."""
     culprit = f" (culprit: {record.accused})" if record.culprit else ""
@@ -76,6 +80,9 @@ def particulars(record: Record) -> Iterator[str]:
     if record.outcome.fails and record.outcome is not Outcome.INVALID:
         yield f"culprit: {record.accused or 'unknown'}"
     yield from (f"  {line}" for line in record.evidence)
+    if like := record.resembles:
+        yield f"resembles a listed defect of {like.framework}: {like.what}"
+        yield f"  its case: {like.case}"
     if record.checks:
         yield f"checks: {listed(record.checks)}"
     yield from (f"note: {note}" for note in record.notes)

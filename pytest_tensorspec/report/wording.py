@@ -68,6 +68,7 @@ _CAUSES = {
     Cause.ABSURD_ALLOCATION: "{side} asks for an absurd amount of memory",
     Cause.NO_KERNEL: "{side} has no kernel",
     Cause.NO_MAPPING: "no mapping to {side}",
+    Cause.MISSING_API: "the API is missing from {side}",
     Cause.OUT_OF_MEMORY: "out of memory",
     Cause.DIFFERENT_INPUTS: "different inputs",
     Cause.DIFFERENT_COTANGENTS: "different cotangents",

@@ -34,3 +34,7 @@ class Result:
     versions: dict[Side, str] = field(default_factory=dict)
     applying: tuple[known.Difference, ...] = ()
     explaining: tuple[known.Difference, ...] = ()
+    kernel: str = ""
+    """For a failure, the name that all forms of its op share."""
+    is_built_in: bool = False
+    """Whether the op is a framework's own, and not the user's."""

@@ -148,6 +148,7 @@ class Runner:
                 entry.op, entry.id, variant, dtypes, job.sides.target.device.kind, compared
             )
             explained = known.explain(verdict, circumstances, differences)
+        op = run.op if run and verdict.outcome.fails else None
         return Result(
             job,
             queued.text,
@@ -158,6 +159,8 @@ class Runner:
             versions=versions,
             applying=explained.applying,
             explaining=explained.explaining,
+            kernel=self.catalog.kernel(op) if op else "",
+            is_built_in=op is not None and (op.built_in or self.catalog.definition(op.name) is None),
         )
 
     def close(self) -> None:

@@ -50,6 +50,18 @@ def test_a_build_that_lacks_an_option_runs_without_it(tmp_path, lab, framework, 
     assert (finished.returncode, settings in finished.stdout) == (0, True), finished.stdout
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("framework", "code", "case"),
+    [("paddle", "del paddle.sinc", "sinc"), ("torch", "torch.ops.aten.sinc = None", "torch.ops.aten.sinc")],
+)
+def test_an_api_that_one_build_lacks_is_said_to_be_missing(tmp_path, lab, framework, code, case):
+    builds = Lab(tmp_path, altered(tmp_path, lab, framework, code))
+    verdict = builds.judge(f"{case}(Tensor.float32((4,)))", framework, "altered")
+    builds.close()
+    assert (verdict.outcome, verdict.cause) == ("unsupported", "the API is missing from altered")
+
+
 def test_torchs_shortcuts_are_really_off(lab):
     assert lab.values("precision_switches()", "torch")["out"].tolist() == [False] * 4
 

@@ -1,10 +1,26 @@
-"""The frameworks' confirmed defects. `python tests/support/defects.py` writes their page and case files."""
+"""The frameworks' confirmed defects. `python tests/support/defects.py` writes their page and case files.
 
+It also writes the list by which reports name the defect that a failure resembles, and for that runs each defect
+that is not in it yet. An entry's `also` names further ops that the same code serves.
+"""
+
+import contextlib
 import json
 import tomllib
 from pathlib import Path
 
+from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.catalog import Catalog
+from pytest_tensorspec.config.settings import load_settings
+from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.report.defects import LISTING
+from pytest_tensorspec.report.recording import result_record
+from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.runner import Runner
+
 ROOT = Path(__file__).parents[2]
+SHIPPED = ROOT / "pytest_tensorspec" / "report" / LISTING
+_MEASURED = ("symptom", "severity", "dtypes", "crash_site")
 
 
 def _read(folder):
@@ -24,7 +40,7 @@ _INTRODUCTION = """# Defects in the frameworks
 These are wrong results, crashes and refusals of valid calls in the CPU builds, on x86-64 with AVX2. They came from traced
 calls, the shipped suites and [exploring](exploring.md). Entries with the same cause in italics count as one. They are model-labelled, and none has been confirmed by a framework's maintainers.
 
-None is mapped around or built into the package, so each fails until your own
+None is mapped around. A report [names the one that a failure resembles](triage.md#listed-defects), and it fails until your own
 [known differences](verdict.md#known-differences) list it. To see one, run
 `tensorspec run --backend paddle --reference torch --case 'CASE'`. Right values are flat, in row-major order, and a
 gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
@@ -101,6 +117,42 @@ def check_of(defect):
     return defect["check"].split()[0]
 
 
+def _single_calls():
+    """A program has no one op by which to look it up."""
+    return [each for each in [*DEFECTS, *CHECKED] if not read_entry(each["case"]).case.program]
+
+
+def _measured():
+    """How each defect shows, by framework and case, as far as that has been measured."""
+    # A merge's markers are passed over, so that running this script resolves it.
+    rows = [json.loads(line) for line in SHIPPED.read_text().splitlines() if line.startswith("{")]
+    return {(row["framework"], row["case"]): {key: row[key] for key in _MEASURED} for row in rows}
+
+
+def _measure(defects):
+    settings = load_settings([ROOT])
+    with contextlib.closing(Runner(settings, print)) as runner:
+        for each in defects:
+            is_checked = "check" in each
+            runner.configure(load_settings([ROOT], check=[check_of(each)]) if is_checked else settings)
+            sides = Sides(
+                settings.target(each["framework"]), None if is_checked else settings.target(witness(each))
+            )
+            record = result_record(runner.run(Job(read_entry(each["case"]), sides)), 0, ())
+            assert record.outcome == each["outcome"], f"{each['case']} gives {record.outcome}"
+            yield (each["framework"], each["case"]), {key: getattr(record, key) for key in _MEASURED}
+
+
+def _listing(measured):
+    catalog, lines = Catalog(), []
+    for each in _single_calls():
+        ops = [catalog.op_of(read_entry(each["case"]).case), *map(catalog.op, each.get("also", ()))]
+        row = {key: each.get(key, "") for key in ("framework", "case", "what", "cause")}
+        row |= measured.get((each["framework"], each["case"]), {"symptom": "not measured"})
+        lines += [json.dumps({"kernel": catalog.kernel(op)} | row) + "\n" for op in ops]
+    return "".join(sorted(lines))
+
+
 def generated():
     """Each file's text, by its path."""
     folder, mark = ROOT / "cases" / "defects", "# Made by tests/support/defects.py.\n"
@@ -121,10 +173,13 @@ def generated():
         )
         if each in CHECKED:
             files[folder / "known_differences.toml"] += f'check = "{check_of(each)}"\n'
-    return files
+    return files | {SHIPPED: _listing(_measured())}
 
 
 if __name__ == "__main__":
+    known = _measured()
+    new = [each for each in _single_calls() if (each["framework"], each["case"]) not in known]
+    SHIPPED.write_text(_listing(known | dict(_measure(new))))
     for path, text in generated().items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)

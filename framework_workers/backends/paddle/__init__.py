@@ -18,6 +18,7 @@ from framework_workers.backends.paddle import custom_ops, transforms
 from framework_workers.backends.paddle.namespace import PaddleNamespace
 from framework_workers.datagen.storage import decode, encode, storage_of
 from framework_workers.spec import DTYPES, Device, DType, Unsupported
+from framework_workers.spec.errors import MissingApi
 from framework_workers.spec.layout import Layout
 
 _COPIED = 1 << 16
@@ -50,7 +51,7 @@ class PaddleBackend(DeviceBackend):
 
     @staticmethod
     def preload() -> None:
-        paddle.disable_signal_handler()  # It hides the signal's cause behind a C++ trace of its own.
+        paddle.disable_signal_handler()  # The worker has its own, which prints the stacks.
 
     def describe(self) -> dict[str, Any]:
         device = paddle.device.cuda.get_device_name(self.device.device_id) if self.on_gpu else "cpu"
@@ -156,7 +157,7 @@ class PaddleBackend(DeviceBackend):
         try:
             return functools.reduce(getattr, name.split(".")[1:], paddle)
         except AttributeError:
-            raise Unsupported(f"Paddle {paddle.__version__} has no {name}") from None
+            raise MissingApi(f"{name} is missing from Paddle {paddle.__version__}") from None
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from framework_workers.backends import Refused
+from framework_workers.backends import Refused, UnknownName
 
 _NAMESPACES = ("torch", "torch.Tensor", "torch.nn.functional", "torch.linalg", "torch.fft", "torch.special")
 _OPERATOR = re.compile(
@@ -65,7 +65,9 @@ def operator(name: str, libraries: dict[str, str]) -> Callable[..., Any]:
     overloads = packet.overloads() if isinstance(packet, type(torch.ops.aten.add)) else ()
     if not overloads or len(overload) > 1 or not set(overload) <= set(overloads):
         what = "ATen operator" if namespace == "aten" else f"operator of {libraries[namespace]}"
-        raise Refused(f"unknown public tensor operation {name!r}: it is no {what}, nor an overload of one")
+        raise UnknownName(
+            f"unknown public tensor operation {name!r}: it is no {what}, nor an overload of one"
+        )
     schemas = [str(getattr(packet, each)._schema) for each in overload or overloads]
     if namespace == "aten" and (_NOT_FOR_ATEN.search(op) or not any("Tensor" in each for each in schemas)):
         raise Refused(f"{name} is not a public tensor operation")

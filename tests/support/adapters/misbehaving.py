@@ -54,6 +54,10 @@ def misbehave(x, how, path):
         ctypes.string_at(0)
     if how == "corrupt":
         _corrupted = True
+    elif how == "segfault in a thread":  # Of C's own, while this one keeps the GIL.
+        libc, thread = ctypes.PyDLL(None), ctypes.c_ulong()
+        libc.pthread_create(ctypes.byref(thread), None, libc.strlen, None)
+        libc.pthread_join(thread, None)
     elif how == "abort":
         os.abort()
     elif how == "exit":
