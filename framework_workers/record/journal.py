@@ -43,7 +43,7 @@ def read_options(folder: str) -> Options:
     return Options(**json.loads(Path(folder, _OPTIONS).read_text(encoding="utf-8")))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     """A distinct call. It has either a `line` or the reason `left_out`."""
 
@@ -98,7 +98,7 @@ class Journal:
         return number
 
     def replace(self, number: int, entry: Entry) -> None:
-        self._written.append({"number": number, **asdict(entry)})
+        self._written.append({"number": number, **vars(entry)})
         self._append(self._written[-1])
 
     def warn(self, warning: str) -> None:

@@ -37,13 +37,19 @@ def _sample_index(shape: tuple[int, ...], most: int) -> tuple[slice, ...]:
     return tuple(reversed(index))
 
 
+def varies(shape: tuple[int, ...], read: Callable[[tuple[slice, ...]], np.ndarray | None]) -> bool:
+    """A quick look at whether a tensor holds several values."""
+    sample = read(_sample_index(shape, _SMALL_SAMPLE))
+    return sample is not None and not _is_constant(sample)
+
+
 def resembling(spec: TensorSpec, read: Callable[[tuple[slice, ...]], np.ndarray | None]) -> TensorSpec:
     """The spec with stats or one value. `read` gives the real tensor at an index, or None if it cannot."""
     index = _sample_index(spec.shape, _SMALL_SAMPLE if spec.dtype.inexact else _LARGE_SAMPLE)
     if (sample := read(index)) is None:
         return spec
-    if spec.dtype.inexact and sample.size < spec.size and _is_constant(sample):
-        index = _sample_index(spec.shape, _LARGE_SAMPLE)  # A mask may cover few elements.
+    if spec.dtype.inexact and sample.size < spec.size and spec.shape[-1] >= _FEW and _is_constant(sample):
+        index = _sample_index(spec.shape, _LARGE_SAMPLE)  # A mask may cover few elements of long rows.
         if (sample := read(index)) is None:
             return spec
     first, is_constant = sample.flat[0].item(), _is_constant(sample)
@@ -166,7 +172,7 @@ def _bounds(dtype: DType, values: np.ndarray) -> Stats:
 
 def _distribution(values: np.ndarray, bounds: Stats) -> Stats:
     """What must be said beside the bounds, between which values are otherwise uniform."""
-    if values.size < _FEW or values.min() == values.max():
+    if values.size < _FEW or _is_constant(values):
         return {}
     stats: Stats = {}
     if (zeros := 1 - np.count_nonzero(values) / values.size) > 0.01:
@@ -174,8 +180,11 @@ def _distribution(values: np.ndarray, bounds: Stats) -> Stats:
     if values[0] % 1 == 0 and np.abs(values).max() < 1 << 20 and not (values % 1).any():
         return {"whole": True} if bounds["min"] >= 0 and zeros < 0.5 else stats | {"whole": True}
     # Uniform values have a deviation of 0.29 of their range. Clipped normal ones would pile up at its ends.
-    if (std := float(values.std())) < 0.25 * (values.max() - values.min()):
-        mean = min(max(_near(float(values.mean())), bounds["min"]), bounds.get("max", math.inf))
+    mean = float(values.sum()) / values.size
+    if (std := math.sqrt(np.square(values - mean).sum() / values.size)) < 0.25 * (
+        values.max() - values.min()
+    ):
+        mean = min(max(_near(mean), bounds["min"]), bounds.get("max", math.inf))
         stats |= {"mean": mean, "std": _near(std)}
     return stats
 
@@ -209,7 +218,8 @@ def _matrices(sample: np.ndarray, bounds: Stats) -> list[Stats]:
 
 
 def _is_constant(sample: np.ndarray) -> bool:
-    return bool((sample == sample.flat[0]).all())
+    first = sample.item(0)
+    return first == sample.item(-1) and bool((sample == first).all())
 
 
 def _is_sorted(sample: np.ndarray) -> bool:

@@ -8,14 +8,14 @@ import hashlib
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from framework_workers.record.journal import Entry, Journal, Options
-from framework_workers.record.measuring import resembling
+from framework_workers.record.measuring import resembling, varies
 from framework_workers.spec import DTYPES, TensorSpec
 
 _MOST_NUMBERS = 256
@@ -80,8 +80,8 @@ class Call:
 class _Known:
     number: int
     entry: Entry
-    constants: int
-    """How many of its float tensors held one value throughout, as an optimizer's state does at first."""
+    constants: list[int]
+    """The places among its tensors of the floats that held one value, as an optimizer's state does at first."""
 
 
 class Recorder:
@@ -148,10 +148,26 @@ class Recorder:
         return known.number
 
     def _measure_again(self, call: Call, known: _Known) -> None:
+        tensors = list(self._tensors((*call.args, *call.kwargs.values())))
+        constant = (tensors[place] for place in known.constants)
+        if not any(
+            varies(outline.shape, functools.partial(self._reader.sample, each)) for each, outline in constant
+        ):
+            return
         line, constants = self._line(call)
-        if constants < known.constants:
+        if len(constants) < len(known.constants):
             known.constants = constants
             self._journal.replace(known.number, Entry(call.op, line, "", known.entry.place, known.entry.key))
+
+    def _tensors(self, values: Sequence[Any]) -> Iterator[tuple[Any, Outline]]:
+        """In the order in which a line writes them."""
+        for value in values:
+            if isinstance(value, (tuple, list)):
+                yield from self._tensors(value)
+            elif type(value) is slice:
+                yield from self._tensors((value.start, value.stop, value.step))
+            elif type(outline := self._reader.outline(value)) is Outline:
+                yield value, outline
 
     def _form(self, value: Any, numbers: list[Any]) -> Any:
         """The value in hashable form, without its tensors' values. Its plain numbers go into `numbers`."""
@@ -172,8 +188,8 @@ class Recorder:
             numbers.append(self._reader.sample(value, ()))
         return outline or self._form(_plain(value), numbers)
 
-    def _line(self, call: Call) -> tuple[str, int]:
-        """And how many of its float tensors are constant."""
+    def _line(self, call: Call) -> tuple[str, list[int]]:
+        """And the places among its tensors of the constant floats."""
         specs = []
 
         def written(value: Any) -> Any:
@@ -194,14 +210,21 @@ class Recorder:
 
         arguments = [repr(written(each)) for each in call.args]
         arguments += [f"{name}={written(each)!r}" for name, each in call.kwargs.items()]
-        constants = sum(each.dtype.inexact and len(each.elements or ()) == 1 < each.size for each in specs)
+        constants = [
+            place
+            for place, each in enumerate(specs)
+            if each.dtype.inexact and len(each.elements or ()) == 1 < each.size
+        ]
         return f"{call.op}({', '.join(arguments)})", constants
 
     def _spec(self, tensor: Any, outline: Outline, *, is_read: bool) -> TensorSpec:
         if outline.dtype not in DTYPES:
             raise Unwritable(f"the dtype {outline.dtype}")
         spec = TensorSpec.of(DTYPES[outline.dtype], outline.shape)
-        spec = spec.with_state(need_grad=outline.need_grad, strides=outline.strides, offset=outline.offset)
+        if outline.need_grad or outline.strides or outline.offset:
+            spec = spec.with_state(
+                need_grad=outline.need_grad, strides=outline.strides, offset=outline.offset
+            )
         if not (is_read and spec.size):
             return spec
         most_values = self._options.float_values if spec.dtype.inexact else self._options.integer_values

@@ -210,10 +210,14 @@ import subprocess, sys, torch
 x = torch.arange(3.0)
 for step in range(10):
     x.mul(step)
+state = torch.zeros(100)
+for _ in range(3):
+    state.add_(torch.randn(100))
 subprocess.run([sys.executable, "-c", "import torch; torch.arange(3.0).mul(0)"], check=True)
 """
     recording = record("torch", script, "--variants=4")
     assert [recording.counts[line] for line in recording.lines("mul")] == [2, 1, 1, 1]
+    assert "values(" not in recording.line("add_")  # Its zeros gave way to the later state.
     assert "6 calls for new numbers beyond --variants" in recording.told
 
 
