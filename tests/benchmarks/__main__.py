@@ -25,6 +25,7 @@ BENCHMARKS = {
     "hardware": "hardware.whole_report",
     "models": "dumping.models",
     "dumps": "dumping.memory",
+    "record": "recording.overhead",
     "pack": "storing.packing",
     "huge": "storing.ten_million",
 }
@@ -42,7 +43,9 @@ parser.add_argument(
 parser.add_argument(
     "--stand-in", action="store_true", help="rehearse `gpu` and `hardware` on the stand-in, at small sizes"
 )
-parser.add_argument("--transformers", metavar="PYTHON", help="one with torch and transformers, for `models`")
+parser.add_argument(
+    "--transformers", metavar="PYTHON", help="one with torch and transformers, for `models` and `record`"
+)
 options = parser.parse_args()
 for name in options.names or [each for each in BENCHMARKS if each != "hardware"]:
     if name not in BENCHMARKS:
