@@ -40,7 +40,8 @@ def supervise(descriptor: int) -> NoReturn:
     try:
         settings = channel.receive()
         sys.path += settings["adapter_paths"]
-        if settings["device"].kind == "cpu":  # CUDA does not survive a fork, and an import may start it.
+        # An accelerator's runtime does not survive a fork, and an import may start it.
+        if settings["device"].kind == "cpu" and not settings.get("place"):
             load_backend(settings).preload()
             gc.freeze()
         channel.send("ready")

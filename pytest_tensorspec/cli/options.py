@@ -16,6 +16,7 @@ def configured(
     repeat: bool,
     memory_budget: str | None,
     check: list[str] | None = None,
+    no_grad: bool = False,
 ) -> tuple[Settings, Sides, list[str]]:
     """The settings, who runs the case, and the options that a rerun command needs."""
     rules = threshold or ()
@@ -27,8 +28,9 @@ def configured(
         repeat=repeat or None,
         memory_budget=memory_budget,
         check=check or None,
+        no_grad=no_grad or None,
     )
     (sides,) = settings.sides(Header())
     rerun = [f"--seed={settings.seed}", *(f"--threshold={rule}" for rule in rules), *["--repeat"] * repeat]
-    rerun += [f"--check={each}" for each in check or ()]
+    rerun += [f"--check={each}" for each in check or ()] + ["--no-grad"] * no_grad
     return settings, sides, rerun

@@ -41,6 +41,7 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME[,NAME]", help="slope, forward, second, layout, vmap or all."),
     ] = None,
+    no_grad: Annotated[bool, typer.Option("--no-grad", help="Run forward passes only.")] = False,
     memory_budget: Annotated[str | None, typer.Option(metavar="SIZE")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each result as a line of the log.")] = False,
 ) -> None:
@@ -53,6 +54,7 @@ def run(
         repeat=repeat,
         memory_budget=memory_budget,
         check=check,
+        no_grad=no_grad,
     )
     all_passed = True
     with contextlib.closing(Runner(settings, tell)) as runner:

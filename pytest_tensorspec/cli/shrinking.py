@@ -39,6 +39,7 @@ def shrink(
         list[str] | None,
         typer.Option(metavar="NAME[,NAME]", help="slope, forward, second, layout, vmap or all."),
     ] = None,
+    no_grad: Annotated[bool, typer.Option("--no-grad", help="Run forward passes only.")] = False,
     memory_budget: Annotated[str | None, typer.Option(metavar="SIZE")] = None,
     script: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a standalone script.")
@@ -53,6 +54,7 @@ def shrink(
         repeat=repeat,
         memory_budget=memory_budget,
         check=check,
+        no_grad=no_grad,
     )
     with contextlib.closing(Runner(settings, tell)) as runner:
         found = explore(runner, Job(read_entry(case), sides), 0)

@@ -37,6 +37,7 @@ _TAKEN_AS_WRITTEN = (
     "timeout",
     "install",
     "repeat",
+    "no_grad",
     "require_device_compare",
     "regression_threshold_pct",
     "min_verdicts",
@@ -66,6 +67,7 @@ class Settings:
     """The modules that register the repo's custom operators with Paddle."""
     install: bool = True
     repeat: bool = False
+    no_grad: bool = False
     checks: tuple[Check, ...] = ()
     memory_budget: int | None = None
     compare_priority: tuple[str, ...] = tuple(_COMPARE_PRIORITY)

@@ -30,9 +30,9 @@ _CHOICES = {
     "staged": _TRUTH,
     "dynamic": _TRUTH,
 }
-_SPEC_KEYS = ("python", "device", "mode", "amp", "staged", "threads", "compiler", "dynamic")
+_SPEC_KEYS = ("python", "device", "mode", "amp", "staged", "threads", "compiler", "dynamic", "place")
 TABLE_KEYS: dict[str, Types] = {
-    **dict.fromkeys(("framework", "backend", "python", "device", "mode", "amp", "compiler"), str),
+    **dict.fromkeys(("framework", "backend", "python", "device", "mode", "amp", "compiler", "place"), str),
     **dict.fromkeys(("staged", "dynamic"), bool),
     "threads": int,
     "packages": list,
@@ -58,6 +58,8 @@ class Target:
     """`module:Class` in the adapter folders, to stand in for the framework's own backend."""
     compiler: str | None = None
     dynamic: bool = False
+    place: str | None = None
+    """An accelerator of Paddle's other than CUDA. Its results cross the host, so its `device` is the CPU."""
 
     def __hash__(self) -> int:
         return hash(self.label)
@@ -68,6 +70,7 @@ class Target:
         device = str(self.device) if self.device_is_numbered else self.device.kind
         parts = [("device", device, "cpu"), ("mode", self.mode, "eager"), ("amp", self.amp, None)]
         parts += [("compiler", self.compiler, None), ("dynamic", str(self.dynamic).lower(), "false")]
+        parts += [("place", self.place, None)]
         return ",".join([self.name, *(f"{key}={value}" for key, value, default in parts if value != default)])
 
     @property
@@ -132,6 +135,7 @@ def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Tar
     if not re.fullmatch(r"[1-9]\d{0,3}", str(table.get("threads", 1))):
         raise ConfigError(f"{where}: threads takes a number from 1, not {table['threads']!r}")
     _check_compiling(framework, table, where)
+    _check_place(framework, table, where)
     if framework == EXACT and (stated := [key for key in ("device", "mode", "amp") if key in table]):
         raise ConfigError(f"{where}: exact is the oracle, and takes no {stated[0]}")
     device = table.get("device", "cpu")
@@ -154,7 +158,20 @@ def _target(name: str, framework: str, table: dict[str, Any], where: str) -> Tar
         table.get("backend"),
         table.get("compiler"),
         table.get("dynamic") == "true",
+        table.get("place"),
     )
+
+
+def _check_place(framework: str, table: dict[str, Any], where: str) -> None:
+    if "place" not in table:
+        return
+    if framework != "paddle" or "device" in table:
+        raise ConfigError(f"{where}: place is for Paddle alone, and stands instead of device")
+    if not re.fullmatch(r"(?!(cpu|gpu|cuda)\b)\w+(:\d+)?", table["place"]):
+        raise ConfigError(
+            f"{where}: place takes custom, or a name such as xpu or npu:1, not {table['place']!r}; "
+            "the CPU and CUDA are named by device"
+        )
 
 
 def _check_compiling(framework: str, table: dict[str, Any], where: str) -> None:

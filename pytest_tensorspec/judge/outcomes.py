@@ -17,6 +17,7 @@ from framework_workers.execute.replies import (
 )
 from pytest_tensorspec.config.sides import COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE, NoRule, make_rule
+from pytest_tensorspec.judge.alone import judge_alone
 from pytest_tensorspec.judge.blame import blame_error, blame_mismatch
 from pytest_tensorspec.judge.checks.findings import TargetFailed
 from pytest_tensorspec.judge.checks.running import with_checks
@@ -111,12 +112,10 @@ def _judge_once(run: CaseRun, criteria: Criteria) -> Verdict:
         return _of_failures(run, failures, criteria)
     effects = judge_effects(run, replies, criteria)
     if REFERENCE not in replies:
-        if failures or not effects:
-            return (
-                _of_failures(run, failures, criteria)
-                if failures
-                else Verdict(Outcome.PASSED, Cause.NO_REFERENCE)
-            )
+        if failures:
+            return _of_failures(run, failures, criteria)
+        if not effects:
+            return judge_alone(run, replies[TARGET], criteria)
         return blame_mismatch(run, of_tensors(effects, criteria), criteria)
     ours, theirs = replies[TARGET], replies[REFERENCE]
     if ours.input_digest != theirs.input_digest:

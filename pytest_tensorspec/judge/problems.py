@@ -48,6 +48,14 @@ class Misplaced:
 
 
 @dataclass(frozen=True, slots=True)
+class HoldsNaN:
+    """With no reference, and from finite inputs that are valid for the op."""
+
+    count: int
+    first: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class FailsPredicate:
     """The tensor's rule does not hold."""
 
@@ -161,6 +169,7 @@ Problem = (
     | OtherShape
     | OtherDType
     | Misplaced
+    | HoldsNaN
     | FailsPredicate
     | NotExact
     | OverBudget

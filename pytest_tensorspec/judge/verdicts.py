@@ -85,6 +85,7 @@ class Step(StrEnum):
     EQUAL = "equal"
     EXACT = "exact"
     SIDE_EFFECT = "side effect"
+    NO_NAN = "no NaN"
     ULPS = "ulps"
     DEFAULT = "default"
     FLOAT64_RERUN = "default (float64 rerun)"
@@ -97,6 +98,7 @@ class Doubt(Enum):
     """Why an agreement proves nothing."""
 
     ALL_NAN = auto()
+    NAN_OF_UNKNOWN_INPUTS = auto()
     ILL_CONDITIONED = auto()
     SMALL_SAMPLE = auto()
     NO_GRADIENT = auto()

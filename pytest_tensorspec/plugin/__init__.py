@@ -61,6 +61,8 @@ _OPTIONS: dict[str, tuple[str | None, str, dict[str, Any]]] = {
         {"action": "append"},
     ),
     "-repeat": (None, "run the target twice, and want the same bits", {}),
+    "-no-grad": (None, "run forward passes only", {}),
+    "-dump": ("FOLDER", "save each case's inputs and results there, as .npz files", {}),
     "-memory-budget": ("SIZE", "skip cases that need more, as in 8G (default: 80%% of memory)", {}),
     "-require-device-compare": (None, "fail a case whose GPU results would be compared on the host", {}),
     "-no-install": (None, "never build a venv", {}),

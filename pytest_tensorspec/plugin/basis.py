@@ -45,6 +45,7 @@ class Bases:
                 catalog=self._catalog,
                 known_differences=_checksum(sorted(each.conditions for each in differences)),
                 repeat=settings.repeat,
+                no_grad=settings.no_grad,
                 min_severity=settings.min_severity,
                 checks=tuple(each.value for each in settings.checks),
                 explore=self.session.config.option.tscase_explore,

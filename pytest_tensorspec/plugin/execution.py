@@ -7,6 +7,7 @@ import json
 import traceback
 import unittest
 from collections.abc import Generator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from pytest_tensorspec.plugin.session import CaseSession
 from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import failure_text, headline, inert, junit_properties
+from pytest_tensorspec.runtime.dumping import dump
 from pytest_tensorspec.runtime.environments import StartupError
 from pytest_tensorspec.runtime.jobs import Job, Result
 from pytest_tensorspec.runtime.pipeline import AHEAD
@@ -38,6 +40,7 @@ class Execution:
         self._startup_error: str | None = None
         option = session.config.option
         self._variants: int | None = option.tscase_explore
+        self._dump = partial(dump, Path(option.tscase_dump).absolute()) if option.tscase_dump else None
         self._scripts = Path(option.tscase_scripts).absolute() if option.tscase_scripts else None
 
     def start_early(self) -> None:
@@ -110,7 +113,7 @@ class Execution:
         if session.log_path:
             self._bases.of(job.sides, job.file, job.entry.op)  # While the workers are still idle.
         if self._variants is None:
-            return self.record_of(session.runner.run(job, upcoming))
+            return self.record_of(session.runner.run(job, upcoming, self._dump))
         record = explore_job(session.runner, job, self._variants, self._scripts, session.rerun_options)
         return self._with_basis(record, job)
 

@@ -24,6 +24,7 @@ _WORDS = {
     "catalog": "catalog",
     "known_differences": "set of known differences",
     "repeat": "--tscase-repeat",
+    "no_grad": "--tscase-no-grad",
     "checks": "--tscase-check",
     "explore": "--tscase-explore",
     "min_severity": "--tscase-min-severity",

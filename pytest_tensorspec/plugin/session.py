@@ -23,6 +23,8 @@ from pytest_tensorspec.runtime.runner import Runner
 
 _REPEATED_ON_RERUN = ("check", "seed", "timeout", "threshold", "memory_budget")
 
+_FORWARD_ONLY = "only forward passes ran, so no gradient was checked (--tscase-no-grad)"
+
 
 class CaseSession:
     """It has no hooks. Making one raises TensorspecError for a fault in the options or the configuration."""
@@ -44,7 +46,7 @@ class CaseSession:
         self.files: dict[Path, Source] = {}
         self.picks: dict[Path, Picks] = {}
         """What is selected of each file."""
-        self.warnings: list[str] = []
+        self.warnings: list[str] = [_FORWARD_ONLY] if self.settings.no_grad else []
         """For every report of the run."""
 
     @cached_property
@@ -92,6 +94,7 @@ class CaseSession:
     @cached_property
     def rerun_options(self) -> list[str]:
         words = ["--repeat"] if self.config.option.tscase_repeat else []
+        words += ["--no-grad"] if self.settings.no_grad else []
         for name in _REPEATED_ON_RERUN:
             given = getattr(self.config.option, f"tscase_{name}")
             values = given if isinstance(given, list) else [given]
@@ -114,6 +117,7 @@ def _settings(config: pytest.Config) -> Settings:
         seed=option.tscase_seed,
         timeout=option.tscase_timeout,
         repeat=option.tscase_repeat,
+        no_grad=option.tscase_no_grad,
         check=option.tscase_check,
         memory_budget=option.tscase_memory_budget,
         require_device_compare=option.tscase_require_device_compare,
@@ -140,5 +144,11 @@ def _check_options(config: pytest.Config) -> None:
         raise TensorspecError("--tscase-retest takes the place of --tscase-sample; leave that out")
     if option.tscase_explore is not None and option.tscase_explore < 0:
         raise TensorspecError(f"--tscase-explore takes a number from 0, not {option.tscase_explore}")
+    if option.tscase_dump == "":
+        raise TensorspecError("--tscase-dump is empty; is a variable unset?")
+    if option.tscase_dump and option.tscase_explore is not None:
+        raise TensorspecError(
+            "--tscase-dump saves cases as they are written; to keep a finding, use --tscase-scripts"
+        )
     if option.tscase_scripts and option.tscase_explore is None:
         raise TensorspecError("--tscase-scripts needs --tscase-explore; 0 only shrinks the cases that fail")

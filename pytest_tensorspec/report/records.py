@@ -109,6 +109,7 @@ class Basis(_Data, frozen=True):
     explore: int | None = None
     require_device_compare: bool = False
     min_severity: Severity = Severity.TAIL
+    no_grad: bool = False
 
 
 class RunRecord(_Data, frozen=True):

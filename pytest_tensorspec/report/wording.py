@@ -43,6 +43,7 @@ _DOUBTS = {
     Doubt.ALL_NAN: "every element is NaN on both sides, so the inputs are outside the op's domain",
     Doubt.ILL_CONDITIONED: "rounding alone could explain any result",
     Doubt.SMALL_SAMPLE: "the sample is too small to judge its distribution, even when it is drawn again",
+    Doubt.NAN_OF_UNKNOWN_INPUTS: "a result holds NaN, and the op is not known to have a value for these inputs",
     Doubt.NO_GRADIENT: "neither side gives a gradient",
     Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
     Doubt.NO_ANSWER: "no element has a right value, as at a pole",
@@ -260,6 +261,8 @@ class Wording:
                 return f"only {self.name(side)} has it"
             case problems.NoneAlone(side):
                 return f"it is None for {self.name(side)} alone"
+            case problems.HoldsNaN(count, first):
+                return f"{count} element(s) are NaN, the first at {list(first)}, though the inputs are finite and valid"
             case problems.OtherShape(shape):
                 return f"shape {tensor.output.shape} against {shape}"
             case problems.OtherDType(dtype):

@@ -11,7 +11,7 @@ from functools import partial
 
 from framework_workers.spec.operation import MappingKind
 from pytest_tensorspec.cases.model import Case, CaseError, UnknownOp
-from pytest_tensorspec.cases.render import render_case
+from pytest_tensorspec.cases.render import render_case, variant_of
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.settings import Settings
@@ -45,6 +45,7 @@ class Queued:
     op: Op | None = None
     verdict: Verdict | None = None
     """Set where the case need not run."""
+    variant: str = ""
     column: int | None = None
     size: int = 0
     run: WorkerRun | None = None
@@ -122,10 +123,14 @@ class Pipeline:
             case = self.catalog.complete(job.entry.case)
         except CaseError as error:
             return _invalid(job, error)
+        text = render_case(case)
+        variant = variant_of(case, text)
+        if self.settings.no_grad:  # The case keeps its text and its id, and so its data.
+            case = case.with_tensors(lambda spec: replace(spec, need_grad=False))
         op = self.catalog.op_of(case)
         if job.traits:
             op = replace(op, traits=job.traits, _operations={})
-        queued = Queued(job, render_case(case), case, op)
+        queued = Queued(job, text, case, op, variant=variant)
         for side, target in job.sides.by_side.items():
             if side is ARBITER:
                 continue

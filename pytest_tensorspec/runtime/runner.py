@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from pytest_tensorspec.cases.render import variant_of
 from pytest_tensorspec.catalog import Catalog
 from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import COMPARED
@@ -137,7 +136,7 @@ class Runner:
     def _result(self, job: Job, queued: Queued, verdict: Verdict) -> Result:
         run, entry, case = queued.run, job.entry, queued.case
         dtypes = tuple(dict.fromkeys(spec.dtype.name for spec in case.tensors)) if case else ()
-        variant = variant_of(case, queued.text) if case else ""
+        variant = queued.variant
         versions = (
             {side: each.info["version"] for side, each in run.workers.items() if each.info} if run else {}
         )

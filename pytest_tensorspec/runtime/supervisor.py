@@ -62,7 +62,9 @@ class Supervisor:
 
     def cannot_start(self, cause: str) -> StartupError:
         target, venv = self.target, self.interpreter.venv
-        if "no device cuda" in cause:
+        if target.place and "has no place" in cause:
+            remedy = "Name an interpreter that has Paddle's plugin for that device, with python=PATH."
+        elif "no device cuda" in cause:
             remedy = "Use a machine and a build that have that device, or device=cpu."
         elif venv:
             remedy = f"If the venv is damaged, delete {venv}; it is then built again."
@@ -148,6 +150,10 @@ def _environment(target: Target) -> dict[str, str]:
     env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     env.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # Huge pages: a large tensor faults far less.
     env.setdefault("GLOG_minloglevel", "2")
+    if (
+        target.place
+    ):  # A kernel that the device lacks would otherwise run on the CPU, and pass against itself.
+        env.setdefault("FLAGS_enable_api_kernel_fallback", "0")
     return env | {"PYTHONUNBUFFERED": "1"} | dict(target.env)
 
 
@@ -167,5 +173,6 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         if target.device_is_numbered
         else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),
         "staged": target.staged is not False,
+        "place": target.place,
         **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads", "compiler", "dynamic")},
     }

@@ -74,7 +74,9 @@ class WorkerRun(HostMeasurements):
     ) -> None:
         self.turn, self.op, self.targets, self.workers, self.arena = turn, op, targets, workers, arena
         self.sides = list(targets)
-        self._call = (op.key, case.args, dict(case.kwargs), f"{seed}/{plain_id(turn.job.entry.id)}")
+        self.case, self.key = case, f"{seed}/{plain_id(turn.job.entry.id)}"
+        """The key decides the data."""
+        self._call = (op.key, case.args, dict(case.kwargs), self.key)
         self._requests: dict[tuple[Any, ...], Request] = {}
         """By the side, the probe and the probe's options."""
         self._watches_aliases = (

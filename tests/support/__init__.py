@@ -32,6 +32,8 @@ FAULTS = (
     "float32_only",
     "noise",
     "data",
+    "nan",
+    "nan_gradients",
 )
 
 PYPROJECT = f"""

@@ -44,7 +44,8 @@ class PaddleBackend(DeviceBackend):
         if self.on_gpu and self.device.device_id >= gpus:
             raise RuntimeError(f"Paddle {paddle.__version__} has no device {self.device} here")
         self._precision = _use_full_precision() if self.on_gpu else {"tf32": False}
-        self._place = paddle.set_device(self.place(self.device))
+        self._accelerator = _accelerator(settings["place"]) if settings.get("place") else None
+        self._place = paddle.set_device(self._accelerator or self.place(self.device))
         usable = [name for name in DTYPES if name not in ("uint16", "uint32", "uint64")]
         self._dtypes = {name: getattr(paddle, name) for name in usable if hasattr(paddle, name)}
         self._names = {theirs: DTYPES[name] for name, theirs in self._dtypes.items()}
@@ -55,7 +56,7 @@ class PaddleBackend(DeviceBackend):
 
     def describe(self) -> dict[str, Any]:
         device = paddle.device.cuda.get_device_name(self.device.device_id) if self.on_gpu else "cpu"
-        return {"version": paddle.__version__, "device": device, **self._precision}
+        return {"version": paddle.__version__, "device": self._accelerator or device, **self._precision}
 
     def tensor(
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
@@ -146,7 +147,10 @@ class PaddleBackend(DeviceBackend):
 
     def seed(self, seed: int) -> None:
         try:  # On the CPU, the public function would also reach for every GPU.
-            paddle.seed(seed) if self.on_gpu else paddle.base.core.default_cpu_generator().manual_seed(seed)
+            if self.on_gpu or self._accelerator:
+                paddle.seed(seed)
+            else:
+                paddle.base.core.default_cpu_generator().manual_seed(seed)
         except AttributeError:
             paddle.seed(seed)
 
@@ -214,7 +218,7 @@ class PaddleBackend(DeviceBackend):
         paddle.device.cuda.empty_cache()
 
     def _finish(self) -> None:
-        if self.on_gpu:
+        if self.on_gpu or self._accelerator:
             paddle.device.synchronize()
 
     def classify(self, error: Exception) -> str:
@@ -237,6 +241,19 @@ class PaddleBackend(DeviceBackend):
         except Exception:
             return False
         return True
+
+
+def _accelerator(place: str) -> str:
+    """The place by Paddle's name for it. `custom` is the first kind that this build has."""
+    kinds = [*(paddle.device.get_all_custom_device_type() or ()), *["xpu"] * paddle.is_compiled_with_xpu()]
+    kind, colon, number = place.partition(":")
+    kind = kinds[0] if kind == "custom" and kinds else kind
+    if kind not in kinds:
+        found = ", ".join(kinds) or "none"
+        raise RuntimeError(
+            f"Paddle {paddle.__version__} has no place {place} here; apart from CUDA it has {found}"
+        )
+    return f"{kind}{colon}{number}"
 
 
 def _use_full_precision() -> dict[str, bool | str]:

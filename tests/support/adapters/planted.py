@@ -47,6 +47,8 @@ class PlantedBackend(PaddleBackend):
             values = values.astype(np.float32)
         elif FAULT == "conjugate":
             values = values.conj()
+        elif FAULT in ("nan", "nan_gradients"):
+            values = np.where(np.arange(values.size).reshape(values.shape) == values.size - 1, np.nan, values)
         elif FAULT == "zeros":
             values = np.zeros_like(values)
         elif FAULT == "noise":
@@ -63,6 +65,6 @@ class PlantedBackend(PaddleBackend):
 
     def forward(self, function, tensors, wanted):
         outputs, pullback = super().forward(function, tensors, wanted)
-        if FAULT in ("gradients", "slight_gradients"):
+        if FAULT in ("gradients", "slight_gradients", "nan_gradients"):
             return outputs, lambda cotangents: list(map(self._spoiled, pullback(cotangents)))
         return {name: self._spoiled(tensor) for name, tensor in outputs.items()}, pullback
