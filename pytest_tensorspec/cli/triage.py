@@ -11,6 +11,7 @@ import typer
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.files import atomic_write
 from pytest_tensorspec.cli.console import tell
+from pytest_tensorspec.report.difference_page import write_difference_page
 from pytest_tensorspec.report.difference_text import difference_lines
 from pytest_tensorspec.report.differences import Differences, Shift
 from pytest_tensorspec.report.drafts import can_be_known, drafted, file_text
@@ -37,9 +38,15 @@ def diff(
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The later log.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print lists of ids.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every group.")] = False,
+    html: Annotated[Path | None, typer.Option("--html", "-o", metavar="FILE", help="Write the page.")] = None,
 ) -> None:
     """Show what was fixed and what broke between two logs. Exits 1 if something broke."""
+    if html and html.resolve() in (old.resolve(), new.resolve()):
+        raise TensorspecError(f"{html} is one of the logs, and would be overwritten")
     differences = differences_between(old, new)
+    if html:
+        write_difference_page(differences, html)
+        tell(f"wrote {html}")
     if as_json:
         print(
             json.dumps(

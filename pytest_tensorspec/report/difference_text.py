@@ -39,13 +39,17 @@ def counts_line(differences: Differences) -> str:
     return ", ".join(f"{len(differences.pairs[shift])} {TITLES[shift]}" for shift in shifts)
 
 
-def difference_lines(differences: Differences, *, every_group: bool) -> Iterator[str]:
+def opening_lines(differences: Differences) -> Iterator[str]:
     old, new = (", ".join(each) or "no build" for each in (differences.old_builds, differences.new_builds))
     yield inert(f"from {old} to {new}: {counts_line(differences)}")
     yield (
         f"{differences.in_both} case(s) are in both logs, {differences.only_old} only in the old, "
         f"and {differences.only_new} only in the new"
     )
+
+
+def difference_lines(differences: Differences, *, every_group: bool) -> Iterator[str]:
+    yield from opening_lines(differences)
     for shift in [*_GROUPS, *(each for each in Shift if each not in _GROUPS)]:
         if not (pairs := differences.pairs[shift]):
             continue

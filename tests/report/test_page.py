@@ -35,6 +35,26 @@ def failure(op, severity="wrong", culprit="paddle", **fields):
     return result(op, outcome, severity=severity, culprit=culprit, **fields)
 
 
+def tensor(error):
+    errors = {"max_abs": error, "mean_abs": error, "rel": error, "identical": not error}
+    return errors | {
+        "name": "out",
+        "passed": True,
+        "rule": "default",
+        "dtype": "float32",
+        "shape": [],
+        "kind": "output",
+    }
+
+
+def written(records, folder):
+    report = Page()
+    for each in records:
+        report.add(each)
+    report.write(folder / "page.html")
+    return (folder / "page.html").as_uri()
+
+
 RESULTS = [
     *(result(f"op{at}") for at in range(130)),
     *(failure("erf", "tail", "torch", number=at) for at in range(3)),
@@ -70,11 +90,7 @@ def tab():
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    report, path = Page(), tmp_path_factory.mktemp("page") / "page.html"
-    for each in RESULTS:
-        report.add(each)
-    report.write(path)
-    return path.as_uri()
+    return written(RESULTS, tmp_path_factory.mktemp("page"))
 
 
 @pytest.fixture
@@ -219,7 +235,7 @@ def test_a_failures_reason_is_whole_and_a_skips_is_cut_between_words_with_a_mark
     tab.goto(f"{address}#op=tanh&reference=torch")
     assert texts(tab, "#failures details details p")[0] == f"{LONG_REASON} tanh-0"
     tab.goto(f"{address}#op=add")
-    kept, mark = texts(tab, "#results p")[0].split(" … ")
+    kept, mark = texts(tab, "#results p")[0].split(" ... ")
     assert (LONG_REASON.startswith(f"{kept} "), mark) == (True, "(the log has the rest) add-0")
 
 
@@ -229,6 +245,63 @@ def test_copy_copies_and_says_so(tab, address):
     assert texts(tab, "#failures .command button") == ["Copied"]
     tab.press("[name=words]", "ControlOrMeta+v")
     assert tab.input_value("[name=words]").strip() == "tensorspec run --case svd"
+
+
+def test_groups_are_by_bug_and_what_fails_alike_stands_apart(tab, tmp_path):
+    listed = {"framework": "paddle", "case": "digamma(1)", "what": "off near the poles"}
+    records = [
+        *(failure(op, kernel="digamma", resembles=listed) for op in ("digamma", "Tensor.digamma")),
+        *(failure(op, "crash", cause="SIGSEGV", crash_site="phi::QrGradKernel") for op in ("qr", "svd")),
+        failure("tile", "crash", None, cause="SIGABRT", fails_alike=True),
+    ]
+    tab.goto(written(records, tmp_path))
+    assert texts(tab, "#failures :is(h2, summary)") == [
+        "4 failures in 2 groups",
+        "crash2 × qr, svd SIGSEGV in phi::QrGradKernel culprit paddle",
+        "wrong2 × digamma, Tensor.digamma out: values culprit paddle, like a listed defect",
+        "1 failure in 1 group, alike on both sides",
+        "crash1 × tile SIGABRT culprit unknown",
+    ]
+    tab.fill("[name=words]", "QrGrad")
+    assert shown(tab) == 2
+
+
+def test_the_share_of_identical_results(tab, tmp_path):
+    records = [result("exp", number=at, tensors=[tensor(at)], basis={"rule": 2}) for at in (0, 1, 2, 3)]
+    tab.goto(written(records, tmp_path))
+    tab.click("text=Bit-identical to the reference: 1 of 4 (25%)")
+    assert tab.locator("#identical td").first.text_content() == "exp"
+
+
+def test_the_differences_between_two_logs(tab, tmp_path):
+    pairs = [
+        (result("abs"), result("abs")),
+        (result("svd"), failure("svd", "crash", cause="SIGSEGV")),
+        (result("add"), result("add", "unsupported", side="target", cause="no kernel")),
+        (failure("erf", reason="off by 3"), result("erf")),
+        (failure("tanh"), failure("tanh")),
+        (failure("cos"), result("cos", "unsupported", side="reference")),
+        (result("exp", tensors=[tensor(0)]), result("exp", tensors=[tensor(2)])),
+        (failure("sin"), None),
+    ]
+    for name, records in zip(("old", "new"), zip(*pairs, strict=True), strict=True):
+        with (tmp_path / name).open("w") as log:
+            for each in filter(None, records):
+                print(json.dumps({"event": "result", "version": 1} | each.as_json()), file=log)
+    assert tensorspec("diff", "old", "new", "--html=diff.html", cwd=tmp_path).returncode == 1
+    tab.goto((tmp_path / "diff.html").as_uri())
+    assert [each.partition(" in ")[0] for each in texts(tab, "#shifts :is(h2, summary > b)")] == [
+        *("2 broken", "1 × svd", "1 × add", "1 fixed", "1 × erf", "1 still failing", "1 × tanh"),
+        *("1 no longer judged", "1 × cos", "1 changed within tolerance", "1 × exp"),
+        *("1 failed before, and not run again", "1 × sin"),
+    ]
+    follow(tab, ".cards >> text=fixed")
+    assert texts(tab, "#shifts summary > .tag")[:2] == ["mismatch", "passed"]
+    story, _, command = texts(tab, "#shifts pre")
+    assert story == "before, paddle: mismatch (culprit: paddle): off by 3\nnow, paddle: passed"
+    assert command == "tensorspec run --case erf"
+    tab.select_option("[name=change]", "changed")
+    assert texts(tab, "#shifts pre")[0].endswith("out: from identical to max_abs 2 and mean_abs 2")
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ const distinct = (values) => [...new Set(values)];
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 // Cuts between words where it can, and marks the cut.
-const shortened = (text, length) => (text.length > length ? `${text.slice(0, length + 1).replace(/ \S*$/, "")} …` : text);
+const shortened = (text, length) => (text.length > length ? `${text.slice(0, length + 1).replace(/ \S*$/, "")} ...` : text);
 
 function duration(seconds) {
   if (seconds == null) return "";

@@ -5,7 +5,8 @@ const LEGEND = [
   ["known", "≈ 1/4", "some are known differences"],
   ["good", "3/4", "none failed, and any others skipped"],
   ["neutral", "no kernel", "in the target"],
-  ["unjudged", "no ref.", "the reference has no kernel"],
+  ["neutral", "no API", "in the target's build"],
+  ["unjudged", "no ref.", "the reference lacks either"],
   ["unjudged", "no mapping", "in the catalog"],
   ["unjudged", "skipped", "for another reason, or several"],
 ];

@@ -14,7 +14,8 @@ function matching(filter) {
   const words = (filter.words ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   const chosen = Object.keys(filter).filter((name) => name !== "words");
   const searched = (row) => (row.searched ??=
-    [row.text, row.id, sides(row), row.outcome, row.severity, row.change, row.cause, row.reason].join(" ").toLowerCase());
+    [row.text, row.id, sides(row), row.outcome, row.severity, row.change, row.cause, row.reason, row.story,
+      headings.get(row.group)?.cause].join(" ").toLowerCase());
   return rows.filter((row) =>
     chosen.every((name) => row[name] === filter[name]) && words.every((word) => searched(row).includes(word)));
 }
@@ -22,7 +23,7 @@ function matching(filter) {
 // A menu that could set nothing apart stays hidden until a link sets it.
 function fillMenu(menu) {
   const values = distinct(rows.map((row) => row[menu.name])).sort(naturally);
-  menu.append(new Option(`Any ${menu.name}`, ""), ...values.filter(Boolean).map((value) => new Option(value, value)));
+  menu.append(new Option(`Any ${menu.name}`, ""), ...values.filter(Boolean).map((value) => new Option(titled(value), value)));
   menu.hidden = values.length < 2;
 }
 
@@ -45,9 +46,11 @@ function drawControls(filter) {
 function drawResults(filter) {
   const shown = matching(filter);
   document.getElementById("count").value = `${number(shown.length)} of ${counted(rows.length, "result")}`;
-  document.getElementById("nothing").hidden = shown.length > 0;
-  for (const [id, section] of Object.entries(SECTIONS)) {
-    document.getElementById(id).replaceChildren(...(shown.length ? section(shown) : []));
+  if (shown.length) {
+    main.replaceChildren(...about.sections.map((id) => make("section", { id }, ...SECTIONS[id](shown))));
+  } else {
+    const why = rows.length ? "No result passes this filter." : "There is nothing to list.";
+    main.replaceChildren(make("p", { id: "nothing", className: "notice neutral" }, why));
   }
 }
 
@@ -80,12 +83,19 @@ function followAddress() {
   revealResults();
 }
 
+function identicalTable({ share, columns, rows: byOp }) {
+  const details = folded([`Bit-identical to the reference: ${share}`], () => [table(columns, byOp, (cells) => cells)]);
+  return Object.assign(details, { id: "identical" });
+}
+
 function drawHeader() {
-  document.getElementById("versions").textContent = about.versions.join(" · ");
+  if (about.title) document.title = document.querySelector("h1").textContent = about.title;
+  document.getElementById("subtitle").textContent = about.subtitle;
   document.getElementById("standing").append(
     ...(about.shortfall ? [make("p", { className: "notice bad" }, `Failed: ${about.shortfall}`)] : []),
-    ...about.checks.map((line) => make("p", {}, line)),
+    ...about.remarks.map((line) => make("p", {}, line)),
     ...about.warnings.map((warning) => make("p", { className: "notice known" }, `Warning: ${warning}`)),
+    ...(about.identical ? [identicalTable(about.identical)] : []),
   );
   if (!about.course) return;
   const course = Object.assign(document.getElementById("course"), { hidden: false });

@@ -15,6 +15,13 @@ const sides = (row) => (row.reference === "none" ? row.target : `${row.target} a
 const hasSeveralSides = distinct(rows.map(sides)).length > 1;
 const tag = (word) => make("span", { className: `tag ${tone(word)}` }, word);
 const tone = (word) => about.tones[word] ?? "neutral";
+const titled = (word) => about.titles?.[word] ?? word;
+
+// The outcomes that these cases have in the old log, and those in the new.
+function transition(cases) {
+  const outcomesIn = (log) => distinct(cases.map((row) => row.transition.split(" → ")[log])).map(tag);
+  return [...outcomesIn(0), make("span", { className: "arrow" }, "→"), ...outcomesIn(1)];
+}
 
 function unravel(index, shape) {
   const place = [];
@@ -58,11 +65,13 @@ function particulars({ detail }) {
 function result(row, open = false) {
   const text = shortened(row.text, CASE_LENGTH);
   const hasChanged = tone(row.change) !== "neutral";
-  const summary = [hasChanged && tag(row.change), tag(row.outcome), make("code", {}, text), hasSeveralSides && quiet(` ${sides(row)}`)];
+  const tags = row.transition ? transition([row]) : [hasChanged && tag(row.change), tag(row.outcome)];
+  const summary = [...tags, make("code", {}, text), hasSeveralSides && quiet(` ${sides(row)}`)];
   const href = address({ id: row.id, target: row.target, reference: row.reference });
   return folded(summary, () => [
     make("p", {}, row.reason, " ", make("a", { href, title: "A link to this result" }, row.id)),
     text !== row.text && make("pre", {}, row.text),
+    row.story && make("pre", {}, row.story),
     ...particulars(row),
     row.rerun && copyable(rerunCommand(row)),
   ], open);

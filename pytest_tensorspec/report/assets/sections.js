@@ -1,8 +1,5 @@
 // Each section is a function from the results that pass the filter to its elements.
 
-const OPS_NAMED = 3;
-const CAUSE_LENGTH = 160;
-
 // Those of the `words` that some result has in `field`, each with its count.
 function tally(shown, field, words) {
   const groups = groupBy(shown, (row) => row[field]);
@@ -11,7 +8,7 @@ function tally(shown, field, words) {
 
 function cards(shown, field, words) {
   return make("div", { className: "cards" }, ...tally(shown, field, words).map(([word, count]) =>
-    make("a", { className: tone(word), href: narrowed({ [field]: word }) }, make("b", {}, count), " ", word)));
+    make("a", { className: tone(word), href: narrowed({ [field]: word }) }, make("b", {}, count), " ", titled(word))));
 }
 
 function totals(shown) {
@@ -34,33 +31,29 @@ function changes(shown) {
   return [make("h2", {}, "Against the baseline"), cards(shown, "change", about.changes), list(changed, (row) => result(row), 10)];
 }
 
-function opsOf(group) {
-  const ops = distinct(group.map((row) => row.op));
-  return ops.slice(0, OPS_NAMED).join(", ") + (ops.length > OPS_NAMED ? ` and ${ops.length - OPS_NAMED} more` : "");
-}
-
-function bug(group, open) {
-  const [first] = group;
-  const culprits = distinct(group.map((row) => row.culprit)).join(" or ");
-  const summary = [tag(gravest(group) || first.outcome), make("b", {}, `${number(group.length)} × ${opsOf(group)}`),
-    ` ${shortened(first.cause, CAUSE_LENGTH)} `, quiet(`${sides(first)}, culprit ${culprits}`)];
-  return folded(summary, () => [
-    list(group, (row, at) => result(row, at === 0), 5),
-    make("p", {}, make("a", { href: address({ group: first.group }) }, "A link to this group")),
-  ], open);
-}
-
-const gravest = (group) => about.severities.find((severity) => group.some((row) => row.severity === severity));
-
 function failures(shown) {
   const failed = shown.filter(fails);
-  if (!failed.length) return [];
-  const groups = [...groupBy(failed, (row) => row.group).values()];
-  const rank = (group) => [...about.severities, undefined].indexOf(gravest(group));
-  // Along a model, the earliest matters most.
-  if (!about.course) groups.sort((a, b) => rank(a) - rank(b) || b.length - a.length);
-  return [make("h2", {}, `${counted(failed.length, "failure")} in ${counted(groups.length, "group")}`),
-    list(groups, (group) => bug(group, groups.length === 1), 15)];
+  const isAlone = grouped(failed).length === 1;
+  const listed = (own, remark) => {
+    const groups = grouped(own);
+    const title = `${counted(own.length, "failure")} in ${counted(groups.length, "group")}${remark}`;
+    return own.length ? [make("h2", {}, title), list(groups, (group) => bug(group, isAlone), 15)] : [];
+  };
+  return [...listed(failed.filter((row) => !row.alike), ""),
+    ...listed(failed.filter((row) => row.alike), ", alike on both sides")];
+}
+
+// Between two logs.
+function shifts(shown) {
+  const byShift = groupBy(shown, (row) => row.change);
+  const isAlone = grouped(shown).length === 1;
+  function listed(shift) {
+    const groups = grouped(byShift.get(shift));
+    const isForemost = byShift.size === 1 || ["broken", "fixed"].includes(shift);
+    return [make("h2", {}, `${number(byShift.get(shift).length)} ${titled(shift)}`, quiet(` in ${counted(groups.length, "group")}`)),
+      list(groups, (group) => bug(group, isAlone), isForemost ? 15 : 3)];
+  }
+  return [cards(shown, "change", about.changes), ...about.changes.filter((shift) => byShift.has(shift)).flatMap(listed)];
 }
 
 function skips(shown) {
@@ -101,4 +94,4 @@ function results(shown) {
   return [make("h2", {}, "All results"), list(shown, (row) => result(row, shown.length === 1 && !fails(row)))];
 }
 
-const SECTIONS = { totals, changes, failures, skips, matrix, timings, results };
+const SECTIONS = { totals, changes, shifts, failures, skips, matrix, timings, results };
