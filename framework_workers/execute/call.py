@@ -201,8 +201,7 @@ class Call:
             if native is None:
                 result = callee.call_mapped(values)
                 if operation.vocabulary == "torch" and operation.returns_mutated:  # It keeps its dtype there.
-                    dtype = settled[operation.mutates[0]].dtype
-                    result = result if backend.dtype_of(result) is dtype else backend.cast(result, dtype)
+                    result = self._in_dtypes_of(settled[operation.mutates[0]], result)
             else:
                 args, kwargs = self.signature.unbind(values, self.args, self.kwargs)
                 result = native(*args, **kwargs)
@@ -218,6 +217,12 @@ class Call:
             return {name: item for name, item in flat.items() if type(item) is not Value}
 
         return Prepared(function, sources, constants, written)
+
+    def _in_dtypes_of(self, written: Input | Sequence[Input], result: Any) -> Any:
+        if not isinstance(written, Input):
+            return [self._in_dtypes_of(*pair) for pair in zip(written, result, strict=True)]
+        is_kept = self.backend.dtype_of(result) is written.dtype
+        return result if is_kept else self.backend.cast(result, written.dtype)
 
     def cotangent(self, name: str, output: Value) -> np.ndarray:
         if self._part is None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from framework_workers.spec import DTYPES, DType, TensorSpec
+from framework_workers.spec.nests import leaves
 from framework_workers.spec.operation import Mapping, MappingKind, Operation
 from framework_workers.spec.program import is_computed
 from framework_workers.spec.signature import JAX_PROMOTION, BindError, Parameter, Signature
@@ -70,7 +71,7 @@ class BoundOp(Op):
         except BindError:
             return None
         parameters, values = self.signature.parameters, self.signature.with_defaults(given)
-        conditions = dict.fromkeys(self.mutates[: self.returns_mutated], "tensor")
+        conditions = dict.fromkeys(self.mutates[: self.returns_mutated], "tensors")
         conditions |= {name: "dtype" for name in given if parameters[name].roles[:1] == ("dtype",)}
         conditions |= self.binding.table.get("when", {})
         return given if all(_holds(each, values[name]) for name, each in conditions.items()) else None
@@ -112,6 +113,8 @@ def _holds(condition: str | int | bool, value: Any) -> bool:
     is_spec = type(value) is TensorSpec
     if condition == "tensor":
         return is_spec or is_computed(value)
+    if condition == "tensors":
+        return all(_holds("tensor", each) for each in leaves(value))
     if condition == "number":
         return type(value) in (bool, int, float, complex)
     if condition == "inexact":

@@ -29,3 +29,11 @@ def relative_entropy(xp: Any, op: Any, x: Any, y: Any) -> Any:
 @accumulating
 def divergence(xp: Any, op: Any, x: Any, y: Any) -> Any:
     return relative_entropy(xp, op, x, y) - x + y
+
+
+@accumulating
+def polyval(xp: Any, p: Any, x: Any) -> Any:
+    result = xp.zeros_like(x)
+    for at in range(p.shape[0]):
+        result = result * x + p[at]
+    return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from framework_workers.ops.shared.arguments import ints
+from framework_workers.ops.shared.arguments import dtype_description, ints
 from framework_workers.ops.shared.axes import axis_index
 from framework_workers.ops.shared.translations import reshape
 
@@ -65,3 +65,10 @@ def concatenate(xp: Any, op: Any, x: Any, axis: Any) -> Any:
 
 def append(xp: Any, op: Any, arr: Any, values: Any, axis: Any) -> Any:
     return concatenate(xp, op, [arr, values], axis)
+
+
+def bitcast(xp: Any, op: Any, x: Any, shape_or_dtype: Any) -> Any:
+    """A narrower dtype adds a last axis, and a wider one takes it away."""
+    before, after = (dtype_description(each).itemsize for each in (x.dtype, shape_or_dtype))
+    shape = (*x.shape, before // after) if after < before else x.shape[: x.ndim - (after > before)]
+    return xp.reshape(op(x=xp.reshape(x, (-1,))), tuple(shape))

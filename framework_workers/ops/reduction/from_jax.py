@@ -27,7 +27,7 @@ def _inside(xp: Any, x: Any, where: Any, identity: Any) -> Any:
     return x if where is None else xp.where(where, x, as_tensor(xp, identity, x.dtype))
 
 
-def _accumulated(xp: Any, op: Any, x: Any, axis: Any, dtype: Any) -> Any:
+def in_64_bits(xp: Any, op: Any, x: Any, axis: Any, dtype: Any) -> Any:
     """JAX sums and multiplies integers in 64 bits, and keeps them unsigned if they were."""
     described = dtype_description(x.dtype)
     if dtype is not None or described.inexact:
@@ -37,12 +37,12 @@ def _accumulated(xp: Any, op: Any, x: Any, axis: Any, dtype: Any) -> Any:
 
 
 def total(xp: Any, op: Any, x: Any, axis: Any, dtype: Any, initial: Any, where: Any) -> Any:
-    result = _accumulated(xp, op, _inside(xp, x, where, 0), axis, dtype)
+    result = in_64_bits(xp, op, _inside(xp, x, where, 0), axis, dtype)
     return result if initial is None else result + as_tensor(xp, initial, result.dtype)
 
 
 def product(xp: Any, op: Any, x: Any, axis: Any, dtype: Any, initial: Any, where: Any) -> Any:
-    result = _accumulated(xp, op, _inside(xp, x, where, 1), axis, dtype)
+    result = in_64_bits(xp, op, _inside(xp, x, where, 1), axis, dtype)
     return result if initial is None else result * as_tensor(xp, initial, result.dtype)
 
 

@@ -8,6 +8,8 @@ from framework_workers.ops.shared.arguments import ints
 from framework_workers.ops.shared.translations import dilated, padded
 from framework_workers.spec import Unsupported
 
+_LINEAR = ("linear", "bilinear", "trilinear", "triangle")
+
 
 def pad(xp: Any, op: Any, x: Any, pad: Any, mode: Any, value: Any) -> Any:
     """The catalog's op mirrors only the last axes, and only once, so the other modes select by position."""
@@ -49,3 +51,22 @@ def pad_and_dilate(xp: Any, x: Any, padding_value: Any, padding_config: Any) -> 
             padded(xp, dilated(xp, each, axis, between + 1), axis, before, after) for each in (x, is_original)
         )
     return xp.where(is_original == 1, x, padding_value)
+
+
+def resize(xp: Any, op: Any, x: Any, shape: Any, method: Any, antialias: Any) -> Any:
+    """JAX resizes any axes, each by itself. It smooths only those that shrink."""
+    for axis, length in enumerate(shape):
+        if length == x.shape[axis]:
+            continue
+        if method == "nearest":
+            centres = (xp.astype(xp.arange(length), xp.float32) + 0.5) * x.shape[axis] / length
+            x = x[(*[slice(None)] * axis, xp.astype(xp.floor(centres), xp.int64))]
+        elif method in _LINEAR and xp.is_floating(x) and (length > x.shape[axis] or not antialias):
+            rows = xp.moveaxis(x, axis, -1)
+            resized = op(
+                x=xp.reshape(rows, (1, -1, x.shape[axis])), size=[length], mode="linear", antialias=False
+            )
+            x = xp.moveaxis(xp.reshape(resized, (*rows.shape[:-1], length)), -1, axis)
+        else:
+            raise Unsupported("resize is bound only as nearest, or for floats as linear without smoothing")
+    return x

@@ -134,3 +134,7 @@ def dense(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
     """A dense layer with torch's weight, of the shape (outputs, inputs)."""
     product = x @ xp.swapaxes(weight, 0, 1)
     return product if bias is None else product + bias
+
+
+def of_each(op: Any, x: Any) -> Any:
+    return [op(x=each) for each in x]

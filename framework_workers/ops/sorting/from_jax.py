@@ -40,3 +40,16 @@ def unique(xp: Any, op: Any, x: Any, return_index: Any, return_inverse: Any, axi
 def nonzero(op: Any, x: Any) -> Any:
     positions = op()
     return tuple(positions[:, axis] for axis in range(x.ndim))
+
+
+def flatnonzero(xp: Any, op: Any, x: Any) -> Any:
+    return op(x=xp.reshape(x, (-1,)))[:, 0]
+
+
+def digitize(xp: Any, op: Any, sorted_sequence: Any, right: Any) -> Any:
+    """`right` names the closed end of a bin, which is the opposite of Paddle's. The bins may also descend."""
+    ascending = op(right=not right, out_int32=True)
+    descending = op(sorted_sequence=xp.flip(sorted_sequence, [0]), right=not right, out_int32=True)
+    return xp.where(
+        sorted_sequence[-1] >= sorted_sequence[0], ascending, sorted_sequence.shape[0] - descending
+    )
