@@ -109,7 +109,7 @@ class BoundOp(Op):
 
 
 def _holds(condition: str | int | bool, value: Any) -> bool:
-    """Of what a step of a program computes, nothing is known but that it is a tensor."""
+    """Of what a step of a program computes, nothing is known but that it is a tensor. It counts as one of floats."""
     is_spec = type(value) is TensorSpec
     if condition == "tensor":
         return is_spec or is_computed(value)
@@ -118,7 +118,7 @@ def _holds(condition: str | int | bool, value: Any) -> bool:
     if condition == "number":
         return type(value) in (bool, int, float, complex)
     if condition == "inexact":
-        return is_spec and value.dtype.inexact
+        return value.dtype.inexact if is_spec else is_computed(value)
     if condition == "contiguous":
         return is_spec and value.layout is None
     if condition == "dtype":

@@ -127,7 +127,7 @@ def test_ops_shows_each_vocabulary(capsys):
         (f"jax.nn.gelu({X})", "jax", "paddle"),
         (f"jnp.take({X}, Tensor.int32((9,)).stats(low=-9, high=9), 1)", "jax", "torch"),
         ("jnp.add(Tensor.float16((3,)), Tensor.float32(()))", "jax", "torch"),
-        (f"x = {X}; F.softmax(jnp.tanh(x), 0) * x", "torch", "paddle"),
+        (f"x = {X}; F.softmax(jax.nn.silu(x * 2), 0) * x", "torch", "paddle"),
     ],
 )
 def test_a_call_passes_against_another_framework(lab, text, target, reference):
