@@ -59,6 +59,11 @@ def test_an_allowance_excuses_no_wrong_kernel(judge, sound, wrong, arguments):
     assert (verdict.outcome, verdict.culprit) == ("mismatch", "mine")
 
 
+@pytest.mark.parametrize("op", ["remainder", "fmod"])
+def test_a_remainder_of_zero_has_the_slope_of_its_own_piece(judge, op):
+    assert judge(f"{op}(Tensor.float32((3, 1)).values(-2.0), {one('float32', 1.0)}{GRAD})").passed
+
+
 def test_elements_without_an_answer_are_counted(judge):
     verdict = judge(f"log_anything_at_pole(Tensor.float32((2,)).values([0.0, 2.0]){GRAD})")
     assert "grad.x: 1 element(s) have no right value, and were not judged" in verdict.notes

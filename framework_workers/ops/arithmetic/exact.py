@@ -44,8 +44,18 @@ def _quotient(whole: Callable[[Any], int], x: Number, y: Number) -> Number:
 
 
 _floored = pointwise(lambda x, y: _quotient(math.floor, x, y), "floor_divide", tensors=2)
+_truncated = pointwise(lambda x, y: _quotient(math.trunc, x, y), tensors=2)
 _remainder = pointwise(lambda x, y: x - y * _quotient(math.floor, x, y), "remainder", tensors=2)
 _fmod = pointwise(lambda x, y: x - y * _quotient(math.trunc, x, y), "fmod", tensors=2)
+
+
+def _left_over(x: Array, y: Array, plain: Callable[..., Array], rounded: Callable[..., Array]) -> Array:
+    """At a jump, the slope is that of the piece on which the value lies."""
+    is_ordinary = xp.isfinite(x) & xp.isfinite(y) & (y != 0)
+    quotient = rounded(
+        xp.stop_gradient(xp.where(is_ordinary, x, 0)), xp.stop_gradient(xp.where(is_ordinary, y, 1))
+    )
+    return xp.where(is_ordinary, x - y * quotient, plain(x, y))
 
 
 @defines("floor_divide", "Tensor.__floordiv__", "Tensor.__rfloordiv__")
@@ -57,13 +67,13 @@ def floor_divide(x: Any, y: Any) -> Array:
 @defines("remainder", "Tensor.__rmod__")
 def remainder(x: Any, y: Any) -> Array:
     x, y = xp.operands(x, y)
-    return _remainder(x, y) if x.dtype.inexact else x % y
+    return _left_over(x, y, _remainder, _floored) if x.dtype.inexact else x % y
 
 
 @defines("fmod")
 def fmod(x: Any, y: Any) -> Array:
     x, y = xp.operands(x, y)
-    return _fmod(x, y) if x.dtype.inexact else on_integers("fmod", x, divisor(y))
+    return _left_over(x, y, _fmod, _truncated) if x.dtype.inexact else on_integers("fmod", x, divisor(y))
 
 
 @defines("divide")
