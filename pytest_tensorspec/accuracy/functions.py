@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framework_workers.execute.replies import Compare, Probe, TensorKind
+from framework_workers.execute.replies import Compare, Failure, FailureKind, Probe, TensorKind
 from framework_workers.spec import DType, TensorSpec, TensorspecError
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.cases.model import Case, CaseError
@@ -67,8 +67,16 @@ class Function:
             and each.dtype.kind == "float"
         }
         if VALUE not in found:
-            raise CannotRun(reply.failure.gist if reply.failure else "its result is no float")
+            raise CannotRun(_why(reply.failure))
         return found
+
+
+def _why(failure: Failure | None) -> str:
+    if failure is None:
+        return "its result is no float"
+    return (
+        "there is no kernel" if failure.kind is FailureKind.NO_KERNEL else failure.message.partition("\n")[0]
+    )
 
 
 def function_of(text: str, catalog: Catalog) -> Function:

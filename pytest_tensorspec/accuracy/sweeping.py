@@ -75,19 +75,21 @@ class _Truth:
 
     def __init__(self, function: Function, pool: Pool) -> None:
         self._function, self._pool = function, pool
-        self._known: dict[str, dict[float, float]] = {VALUE: {}, GRADIENT: {}}
+        self._points = np.empty(0)
+        """Sorted, and with them the values of each quantity."""
+        self._known = {VALUE: np.empty(0), GRADIENT: np.empty(0)}
 
     def at(self, points: np.ndarray, quantity: str) -> np.ndarray:
         """NaN where there is no right value."""
-        new = np.array(sorted(set(points.tolist()).difference(self._known[VALUE])))
+        new = np.setdiff1d(points, self._points)
         for start in range(0, len(new), _AT_ONCE):
             some = new[start : start + _AT_ONCE]
             found = self._function.evaluate(self._pool, ORACLE, some, FLOAT64)
-            if GRADIENT not in found:
-                found[GRADIENT] = np.full(some.shape, np.nan)
-            for name, values in found.items():
-                self._known[name].update(zip(some.tolist(), values.tolist(), strict=True))
-        return np.array([self._known[quantity][each] for each in points.tolist()])
+            places = np.searchsorted(self._points, some)
+            self._points = np.insert(self._points, places, some)
+            for name, known in self._known.items():
+                self._known[name] = np.insert(known, places, found.get(name, np.nan))
+        return self._known[quantity][np.searchsorted(self._points, points)]
 
 
 class _Errors:
