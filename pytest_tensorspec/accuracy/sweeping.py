@@ -70,6 +70,10 @@ class Gap(NamedTuple):
     why: str
 
 
+class _NoTruth(Exception):
+    """It holds for every target and dtype, so the function is not tried again."""
+
+
 class _Truth:
     """The oracle's values in double precision. They are kept, since targets and dtypes share most points."""
 
@@ -84,7 +88,10 @@ class _Truth:
         new = np.setdiff1d(points, self._points)
         for start in range(0, len(new), _AT_ONCE):
             some = new[start : start + _AT_ONCE]
-            found = self._function.evaluate(self._pool, ORACLE, some, FLOAT64)
+            try:
+                found = self._function.evaluate(self._pool, ORACLE, some, FLOAT64)
+            except CannotRun as why:
+                raise _NoTruth(f"exact has no right values: {why}") from None
             places = np.searchsorted(self._points, some)
             self._points = np.insert(self._points, places, some)
             for name, known in self._known.items():
@@ -160,14 +167,17 @@ def sweep(
     function: Function, targets: Sequence[Target], dtypes: Sequence[DType], pool: Pool, seed: int
 ) -> Iterator[Sweep | Gap]:
     truth = _Truth(function, pool)
-    for dtype in dtypes:
-        for target in targets:
-            try:
-                with np.errstate(all="ignore"):
-                    found = _sweep_one(function, target, dtype, pool, truth, np.random.default_rng(seed))
-            except CannotRun as why:
-                yield Gap(function, target, dtype, str(why))
-                continue
+    waiting = [(target, dtype) for dtype in dtypes for target in targets]
+    for done, (target, dtype) in enumerate(waiting):
+        try:
+            with np.errstate(all="ignore"):
+                found = _sweep_one(function, target, dtype, pool, truth, np.random.default_rng(seed))
+        except CannotRun as why:
+            yield Gap(function, target, dtype, str(why))
+        except _NoTruth as why:
+            yield from (Gap(function, *each, str(why)) for each in waiting[done:])
+            return
+        else:
             yield from found
             if all(each.quantity != GRADIENT for each in found):
                 yield Gap(function, target, dtype, "there is no gradient to compare")

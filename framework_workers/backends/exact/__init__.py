@@ -149,8 +149,7 @@ def _pulled_back(outputs: dict[str, Any], cotangents: dict[str, Any], leaves: li
     seeds = []
     for name, cotangent in cotangents.items():
         has_slope = tape.each_of(is_finite, outputs[name]).astype(bool)
-        no_answer = Array(np.full(cotangent.shape, NO_ANSWER, object), cotangent.dtype)
-        seeds.append((outputs[name], tape.rearranged(partial(np.where, has_slope), cotangent, no_answer)))
+        seeds.append((outputs[name], tape.only_where(has_slope, cotangent)))
     return tape.gradients(seeds, leaves)
 
 

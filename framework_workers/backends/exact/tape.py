@@ -124,11 +124,20 @@ def chained(gradient: N, slope: N) -> N:
     return multiplied(gradient, conjugated(slope), _chain)
 
 
+def only_where(is_kept: np.ndarray, node: N) -> N:
+    """The other elements have no answer."""
+    no_answer = type(node)(np.full(node.shape, NO_ANSWER, object), node.dtype)
+    return rearranged(partial(np.where, is_kept), node, no_answer)
+
+
 def mapped(rule: Rule, *nodes: N, dtype: DType | None = None) -> N:
     """The rule's value at each place. The gradient by a complex number has those by its parts as its parts."""
 
     def along(position: int, direction: Number, gradient: N) -> N:
-        slopes = mapped(rule.slope(position, direction), *nodes, dtype=dtype)
+        # No slope is worked out where the gradient has no answer anyway. Beside a pole, that would take longest.
+        is_wanted = each_of(lambda number: number is not NO_ANSWER, gradient).astype(bool)
+        wanted = nodes if is_wanted.all() else [only_where(is_wanted, each) for each in nodes]
+        slopes = mapped(rule.slope(position, direction), *wanted, dtype=dtype)
         return real_part(chained(gradient, slopes))
 
     def backward(position: int, gradient: N) -> N:
