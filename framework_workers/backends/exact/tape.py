@@ -126,7 +126,7 @@ def chained(gradient: N, slope: N) -> N:
 
 def only_where(is_kept: np.ndarray, node: N) -> N:
     """The other elements have no answer."""
-    no_answer = type(node)(np.full(node.shape, NO_ANSWER, object), node.dtype)
+    no_answer = type(node)(each_of(lambda _: NO_ANSWER, node), node.dtype)
     return rearranged(partial(np.where, is_kept), node, no_answer)
 
 

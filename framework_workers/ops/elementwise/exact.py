@@ -124,6 +124,8 @@ def logit(x: Array, eps: float | None) -> Array:
 
 def _log_gamma(x: Number) -> Number:
     """Of the absolute value. Below zero it follows from the reflection formula."""
+    if x <= 0 and x.is_integer():
+        return INF
     return x.lgamma() if x > 0 else (pi() / abs(x.sin_pi())).log() - (1 - x).lgamma()
 
 
@@ -139,6 +141,8 @@ def multigammaln(x: Array, p: int) -> Array:
 @defines("digamma", "polygamma")
 @pointwise
 def polygamma(x: Number, n: int = 0) -> Number:
+    if x < 0 and x.is_integer():  # The rules would find these poles too, but slowly.
+        return INF if n % 2 else NO_ANSWER
     if not n:
         return x.digamma()
     order = real(n + 1)
