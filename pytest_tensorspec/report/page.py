@@ -50,6 +50,8 @@ class Page:
 
     def write(self, path: Path) -> None:
         identical = {"share": str(self._identical.cases), "columns": COLUMNS, "rows": self._identical.rows()}
+        # A log of an earlier release does not say what is identical, and would show a share of 0.
+        tells_of_bits = self._identical.cases.identical or self._identical.is_asked_for
         about = {
             "subtitle": " · ".join(self._versions),
             "sections": ["totals", "changes", "failures", "skips", "matrix", "timings", "results"],
@@ -60,7 +62,7 @@ class Page:
             "remarks": self.standing.checks.lines(),
             "warnings": self.standing.warnings,
             "course": self._course.lines() if self._course.count else None,
-            "identical": identical if self._identical.cases.compared else None,
+            "identical": identical if tells_of_bits else None,
         }
         write_page(path, self._rows, about, plot=self._course.picture())
 

@@ -17,7 +17,6 @@ from pytest_tensorspec.report.text import inert, particulars, shortened
 _DETAILED = 2000
 _DETAILED_OF_A_GROUP = 3
 """Past `_DETAILED` failures, only the first of each group keep their full text and pictures."""
-_NO_DETAILS = "With so many failures, the page leaves out this one's details. The log has them."
 _PICTURES = 4
 _REASON_LENGTH = 300
 _SHARED = (
@@ -44,7 +43,7 @@ class Rows:
         has_failed = record.outcome.fails or record.outcome is Outcome.KNOWN
         is_detailed = has_failed and self._has_room_for_details(group)
         shared = _shared_columns(record, whole_reason=is_detailed) | {"group": group} | columns
-        detail = _detail(record) if is_detailed else {"text": _NO_DETAILS, "pictures": []}
+        detail = _detail(record) if is_detailed else {"omitted": True}
         times = record.timing
         row = [
             *(

@@ -4,12 +4,16 @@ const OPS_NAMED = 3;
 const CAUSE_LENGTH = 160;
 const headings = new Map(about.groups.map((heading, position) => [heading.group, { ...heading, position }]));
 
+const lacksDetails = (row) => Boolean(row.detail.omitted);
 const gravity = (row) => (row.severity ? about.severities.length - about.severities.indexOf(row.severity) : 0);
 
 function grouped(shown) {
   const groups = [...groupBy(shown, (row) => row.group).values()];
   if (about.course) return groups; // Along a model, the earliest matters most.
-  for (const group of groups) group.sort((a, b) => gravity(b) - gravity(a) || a.text.length - b.text.length);
+  // The first of a group is drawn open, so it should be the best example.
+  for (const group of groups) {
+    group.sort((a, b) => gravity(b) - gravity(a) || lacksDetails(a) - lacksDetails(b) || a.text.length - b.text.length);
+  }
   return groups.sort(([a], [b]) => headings.get(a.group).position - headings.get(b.group).position);
 }
 

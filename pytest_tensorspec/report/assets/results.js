@@ -59,6 +59,7 @@ function rerunCommand(row) {
 
 function particulars({ detail }) {
   if (!detail) return [];
+  if (detail.omitted) return [make("pre", {}, "With so many failures, the page leaves out this one's details. The log has them.")];
   return [...detail.pictures.map(picture), make("pre", {}, detail.text)];
 }
 
