@@ -80,7 +80,9 @@ class Plugin:
             self._check_outputs()
             if session.retest and session.files:
                 sources = session.files.values()
-                session.warnings += session.retest.warnings(sources, session.settings, session.all_sides)
+                session.warnings += session.retest.warnings(
+                    sources, session.settings, session.all_sides, config.option.tscase_explore
+                )
             self.baselines.baseline  # noqa: B018  A damaged one stops the run before it starts.
             self.execution.start_early()
             session.select()

@@ -16,6 +16,8 @@ from pytest_tensorspec.plugin.baselines import Baselines
 from pytest_tensorspec.plugin.gathering import Gathering
 from pytest_tensorspec.plugin.session import CaseSession
 from pytest_tensorspec.report.changes import baseline_status, written_lines
+from pytest_tensorspec.report.difference_text import counts_line
+from pytest_tensorspec.report.differences import Differences
 from pytest_tensorspec.report.junit import JUnit
 from pytest_tensorspec.report.page import Page
 from pytest_tensorspec.report.records import Key, Record
@@ -45,6 +47,7 @@ class Reporter:
         self.stopped = False
         self._replaced: set[Key] = set()
         """The cases that have several lines in the log."""
+        self._retested: list[Record] = []
         self._written: list[str] = []
         self._write_errors: list[str] = []
         junit = getattr(self.config.option, "xmlpath", None)
@@ -109,6 +112,8 @@ class Reporter:
 
     def _add(self, record: Record, *, is_resumed: bool) -> None:
         self.summary.add(record)
+        if self.session.retest:
+            self._retested.append(record)
         if self.page:
             self.page.add(record)
         # A pass from a run that did not time was never tried again either, so it may be flaky.
@@ -171,6 +176,9 @@ class Reporter:
             terminalreporter.line(f"resumed: {self.resumed} result(s) come from the log")
         for line in self.summary.lines(every_op=self.config.option.verbose > 0):
             terminalreporter.line(line)
+        if retest := self.session.retest:
+            differences = Differences(retest.failures.values(), self._retested)
+            terminalreporter.line(inert(f"since {retest.path}: {counts_line(differences)}"))
         if self.baselines.baseline or (self.baselines.updating and not self.baselines.gating):
             status = baseline_status(
                 self.baselines.baseline, self.baselines.path, updating=self.baselines.updating

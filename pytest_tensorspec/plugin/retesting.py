@@ -50,7 +50,7 @@ class Retest:
         return (plain_id(case_id), target) in self._failed_on or target not in self._targets
 
     def warnings(
-        self, sources: Collection[Source], settings: Settings, all_sides: list[Sides]
+        self, sources: Collection[Source], settings: Settings, all_sides: list[Sides], explore: int | None
     ) -> Iterator[str]:
         """Of whatever could make a case pass although its fault is still there."""
         yield from self._torn
@@ -72,6 +72,7 @@ class Retest:
             "set of thresholds": ({each.thresholds for each in bases}, {thresholds}),
             "--tscase-check": ({name for each in bases for name in each.checks}, set(settings.checks)),
             "--tscase-repeat": ({each.repeat for each in bases}, {settings.repeat}),
+            "--tscase-explore": ({each.explore for each in bases}, {explore}),
         }
         for what, (then, now) in then_and_now.items():
             if lacking := sorted(map(str, then - now)):

@@ -165,6 +165,8 @@ def _shift(old: Record | None, new: Record | None) -> Shift | None:
 
 def _proves_less(old: Record, new: Record) -> bool:
     """Whether the new pass left out what the old result was about."""
+    if old.findings and not new.explored:
+        return True
     if old.cause_kind is Cause.CHECK_FAILED:
         return any(status == "failed" and name not in new.checks for name, status in old.checks.items())
     if old.cause_kind in (Cause.NOT_REPEATABLE, Cause.OVERWRITES):

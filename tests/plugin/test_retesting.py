@@ -22,7 +22,8 @@ def test_only_the_failures_run_again_from_the_logs_files_and_with_its_seed(run, 
     finished = run(*QUICK, RETEST)
     assert [(each["id"], each["seed"]) for each in finished.records] == [(each, 7) for each in failed]
     assert (finished.status, finished.outcomes) == (1, ["passed", "mismatch", "error"])
-    assert "old.jsonl" not in finished.output
+    assert "since old.jsonl: 1 fixed, 0 broken, 2 still failing" in finished.output
+    assert "old.jsonl was written" not in finished.output
     refused = run(*QUICK, "--tscase-retest=log.jsonl")
     assert (refused.status, len(refused.records)) == (4, 3)
     assert "names the log to retest" in refused.output
