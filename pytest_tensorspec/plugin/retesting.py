@@ -72,6 +72,7 @@ class Retest:
             "set of thresholds": ({each.thresholds for each in bases}, {thresholds}),
             "--tscase-check": ({name for each in bases for name in each.checks}, set(settings.checks)),
             "--tscase-repeat": ({each.repeat for each in bases}, {settings.repeat}),
+            "--tscase-no-grad": ({each.no_grad for each in bases}, {settings.no_grad}),
             "--tscase-explore": ({each.explore for each in bases}, {explore}),
         }
         for what, (then, now) in then_and_now.items():

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_tensorspec.config.severity import Severity
-from pytest_tensorspec.judge.verdicts import Outcome
+from pytest_tensorspec.judge.verdicts import Cause, Outcome
 from pytest_tensorspec.report.records import Record
+from pytest_tensorspec.report.symptoms import DAMAGED_MEMORY
 from pytest_tensorspec.report.text import first_few, inert, shortened
 
 _OPS_NAMED = 3
@@ -63,6 +64,8 @@ class Bug:
     @property
     def cause(self) -> str:
         example = self.example
+        if example.symptom == DAMAGED_MEMORY and example.cause_kind is Cause.SIDE_FAILED:
+            return f"{example.cause} in the allocator, as after damage to the heap"
         return f"{example.cause} in {example.crash_site}" if example.crash_site else example.cause
 
     @property

@@ -165,7 +165,10 @@ def _shift(old: Record | None, new: Record | None) -> Shift | None:
 
 def _proves_less(old: Record, new: Record) -> bool:
     """Whether the new pass left out what the old result was about."""
-    if old.findings and not new.explored:
+    lost_backward = new.basis and new.basis.no_grad and not (old.basis and old.basis.no_grad)
+    if lost_backward and _fails(old) and not old.failed_tensors:  # It may have failed in that pass.
+        return True
+    if (old.findings and not new.explored) or (old.side is Side.REFERENCE and new.reference is None):
         return True
     if old.cause_kind is Cause.CHECK_FAILED:
         return any(status == "failed" and name not in new.checks for name, status in old.checks.items())

@@ -9,6 +9,7 @@ from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Status, TensorVerdict, Verdict
 from pytest_tensorspec.report.stacks import Stacks
 
+DAMAGED_MEMORY = "damaged memory"
 _MESSAGE_LENGTH = 100
 _PARTICULARS = re.compile(
     r"\[[^][]*\]|\([\d\s,-]*\)|\b(?:b?float|double|half|u?int|long|complex|bool)\w*|0x\w+|-?\d[\d.e+-]*",
@@ -23,7 +24,7 @@ def symptom_of(verdict: Verdict, stacks: Stacks) -> str:
     if not outcome.fails or outcome is Outcome.INVALID:
         return ""
     if outcome is Outcome.CRASH and (stacks.is_in_the_heap or verdict.replayed):
-        return "damaged memory"
+        return DAMAGED_MEMORY
     if verdict.cause is Cause.CHECK_FAILED:
         return " ".join(dict.fromkeys(each.check for each in verdict.checks if each.status is Status.FAILED))
     if verdict.cause is Cause.RESULTS_DIFFER:

@@ -137,13 +137,14 @@ def test_diff_tells_a_fix_from_a_failure_that_is_only_out_of_sight(lab, command,
     moved = fine.replace(tensors=tuple(msgspec.structs.replace(each, max_abs=1e-7) for each in fine.tensors))
     excused = wrong.replace(outcome=Outcome.KNOWN, failed_as=Outcome.MISMATCH)
     alone = recorded(lab, misbehaving("wrong"), "faulty", None).replace(reference="quick")
+    raised, forward_only = misbehaved(lab, "raise"), fine.replace(basis=Basis(2, no_grad=True))
     ways = {
         "fixed": [(wrong, fine), (excused, fine)],
         "broken": [(fine, wrong), (fine, excused), (fine, skipped)],
         "still_failing": [(wrong, excused)],
         "new_failures": [(skipped, wrong), (None, wrong)],
         "new_passes": [(skipped, fine)],
-        "no_longer_judged": [(wrong, skipped), (wrong, alone)],
+        "no_longer_judged": [(wrong, skipped), (wrong, alone), (raised, forward_only)],
         "changed": [(fine, moved)],
         "failures_not_run": [(wrong, None)],
         "same": [(fine, fine), (fine, None), (skipped, skipped)],
