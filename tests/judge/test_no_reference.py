@@ -1,6 +1,10 @@
 """A target by itself, and forward passes by themselves."""
 
+import subprocess
+
 import pytest
+
+from pytest_tensorspec.report.scripts.writer import script
 
 X = 'Tensor([2, 3],"float32")'
 
@@ -38,6 +42,17 @@ def test_a_nan_from_valid_inputs_fails(lab, text, fault, named):
 )
 def test_a_nan_that_the_inputs_may_call_for_does_not_fail(lab, text, outcome):
     assert lab.judge(text, "paddle", None).outcome == outcome
+
+
+@pytest.mark.slow
+def test_the_script_of_a_nan_fails_only_while_it_lasts(lab):
+    text = script(lab.runner, lab.result(f"paddle.sin({X}, )", "planted_nan", None))
+    sound, broken = (
+        subprocess.run([lab.python("paddle"), "-c", each], capture_output=True, text=True)
+        for each in (text, text.replace("paddle.sin(x_)", "paddle.sin(x_) * float('nan')"))
+    )
+    assert sound.returncode == 0, sound.stderr
+    assert "AssertionError" in broken.stderr
 
 
 def test_without_gradients_a_case_keeps_its_data_and_a_wrong_value_still_fails(lab):

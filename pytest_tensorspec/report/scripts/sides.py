@@ -8,7 +8,7 @@ from framework_workers.datagen.storage import decode
 from framework_workers.execute.replies import Probe
 from pytest_tensorspec.config.sides import TARGET
 from pytest_tensorspec.explore.space import LITERAL
-from pytest_tensorspec.judge.problems import OtherAliases
+from pytest_tensorspec.judge.problems import HoldsNaN, OtherAliases
 from pytest_tensorspec.report.scripts.dialects import array
 from pytest_tensorspec.report.scripts.inlining import NoScript
 from pytest_tensorspec.report.scripts.parts import RAN_TO_ITS_END, Kept, Parts, kept
@@ -29,6 +29,9 @@ def against_other_side(parts: Parts, run: WorkerRun) -> list[str]:
         return [*lines, *filter(None, [parts.dialect.wait]), RAN_TO_ITS_END]
     if isinstance(problem := parts.failed.problem, OtherAliases):
         return lines + _check_memory(parts, problem)
+    if isinstance(problem, HoldsNaN):
+        holder, name = parts.holder
+        return [*lines, f"actual = to_numpy({holder}[{name!r}])", "assert not np.isnan(actual).any(), actual"]
     return lines + _check_tensor(parts, ours.get(parts.failed_name), theirs.get(parts.failed_name))
 
 
