@@ -1,5 +1,8 @@
 """Each confirmed defect is flagged, is blamed on no other framework, and has its right value."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
 from support import FRAMEWORKS, ROOT
@@ -10,6 +13,7 @@ from framework_workers.spec.dtypes import FLOAT64
 from pytest_tensorspec.cases.entries import read_entry
 from pytest_tensorspec.config.checks import parse_checks
 from pytest_tensorspec.report.recording import result_record
+from pytest_tensorspec.report.scripts.writer import write_script
 
 _OPS = (
     "nn.log_softmax prod sqrt nn.relu logaddexp nn.silu pow nn.selu bmm nn.avg_pool2d remainder linalg.qr i0"
@@ -67,6 +71,22 @@ def test_its_right_value(lab, defect):
 def test_eager_mode_gives_the_right_value(lab, defect):
     found = lab.values(defect["case"], defect["framework"])[defect["tensor"]]
     assert found.ravel().tolist() == defect["right"]
+
+
+@each_of(COMPILED)
+@pytest.mark.slow
+def test_its_script_fails_only_when_it_compiles(lab, defect, tmp_path):
+    result = lab.result(defect["case"], "torch,mode=compiled", "torch")
+    assert (result.verdict.outcome, result.verdict.culprit) == (defect["outcome"], "target")
+    write_script(lab.runner, result, tmp_path / "bug.py")
+    for disabled, status in (("0", 1), ("1", 0)):
+        done = subprocess.run(
+            [lab.python("torch"), "-I", tmp_path / "bug.py"],
+            env=os.environ | {"TORCHDYNAMO_DISABLE": disabled},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done.stderr
 
 
 @each_of(CHECKED)

@@ -62,7 +62,7 @@ The plain call is right in all of these, and a [check](checks.md) fails. To see 
 |---|---|---|---|---|---|"""
 _OF_COMPILERS = """## Compiled modes
 
-[Generated programs](generating.md) showed these. Eager mode is right in all of them. To see one,
+[Generated programs](generating.md) showed these, except the last, which a shipped case did. Eager mode is right in all of them. To see one,
 run `tensorspec run --backend torch,mode=compiled --reference torch --case 'CASE'`. `tensorspec shrink` takes the same options, and
 with `--script FILE` writes a script that needs only torch and numpy.
 
