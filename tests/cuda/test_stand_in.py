@@ -7,6 +7,8 @@ import sys
 import pytest
 from support import tensorspec
 
+from pytest_tensorspec.config.thresholds import parse_rule
+
 pytestmark = pytest.mark.usefixtures("keeps_the_rules")
 SOFTMAX = "nn.softmax(Tensor.float32((600, 500)).state(need_grad=True))"
 """Too large to be copied to the host."""
@@ -80,6 +82,15 @@ def test_jax_imports_views_at_unaligned_offsets(gpus, text):
     verdict = gpus.judge(text, "pooled_jax", "gpu_torch", require_device_compare=True)
     reason = "a result is a view at an unaligned address; pooled_jax compared a copy"
     assert (verdict.outcome, verdict.route) == ("passed", ("device-copy", reason))
+
+
+@pytest.mark.slow
+def test_ulps_and_differing_bits_are_found_on_the_card(gpus):
+    text, rules = "abs(Tensor.float32((19, 53)).stats(min=1.0))", (parse_rule("identical"),)
+    verdict = gpus.judge(text, "trapped", "pooled_jax", require_device_compare=True, rules=rules)
+    (found,), (on_host,) = verdict.tensors, gpus.judge(text, "trapped", "jax", rules=rules).tensors
+    assert (verdict.route[1], found.location) == ("pooled_jax compared in place", on_host.location)
+    assert found.metrics.max_ulp == pytest.approx(on_host.metrics.max_ulp) != 0
 
 
 @pytest.mark.parametrize("columns", [1, 53, 13_799])
