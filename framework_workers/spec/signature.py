@@ -50,7 +50,7 @@ class Signature:
             keyword: parameter
             for parameter in parameters
             if not parameter.variadic
-            for keyword in parameter.keywords
+            for keyword in (*parameter.aliases, *parameter.keywords)  # Messages list the aliases first.
         }
 
     def _gathers(self, parameter: Parameter, args: Sequence[Any], position: int) -> bool:

@@ -25,6 +25,7 @@ _MARGIN = 8
 _FLOAT64_MARGIN = 4
 """The same for the float64 rerun, which in half precision the right side may be a whole rounding from."""
 _ALIKE = 0.01
+_NOBODY_ALONE = (Seen.BOTH_WRONG, Seen.TERMS_CANCEL)
 _EXP_OVERFLOWS = math.log(FLOAT64.highest)
 """Beyond this, the float64 rerun may overflow just as the case did."""
 
@@ -42,7 +43,7 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
         return replace(verdict, culprit=plain.accused, evidence=(plain,))
     is_against_oracle = b and b.is_exact and tensor.location
     of_oracle = as_reference(tensor, criteria) if is_against_oracle else by_oracle(tensor, criteria)
-    if of_oracle and (is_against_oracle or of_oracle.accused or of_oracle.seen is Seen.BOTH_WRONG):
+    if of_oracle and (is_against_oracle or of_oracle.accused or of_oracle.seen in _NOBODY_ALONE):
         return replace(verdict, culprit=of_oracle.accused, evidence=(of_oracle,))
     measured = [of_oracle] if of_oracle else []
     if a and b and tensor.location and a.dtype.inexact:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from framework_workers.execute.replies import Answer
-from framework_workers.spec.dtypes import coarsest
+from framework_workers.spec.dtypes import FLOAT32, coarsest
 from pytest_tensorspec.config.sides import COMPARED, TARGET
 from pytest_tensorspec.judge import tolerances
 from pytest_tensorspec.judge.criteria import Criteria
@@ -32,6 +32,8 @@ def by_oracle(tensor: TensorVerdict, criteria: Criteria) -> Evidence | None:
     if answer is None:
         return Evidence(Seen.NO_ANSWER)
     errors = [_apart(value, answer.value) for value in (worst.a, worst.b)]
+    if max(errors) <= _left_by_cancelling(tensor, criteria):
+        return Evidence(Seen.TERMS_CANCEL, tensor=tensor.name, answer=answer)
     gap = _apart(worst.a, worst.b)
     limit = gap / _MARGIN if math.isfinite(gap) else _ALIKE * _size(answer.value)
     far = [side for side, error in zip(COMPARED, errors, strict=True) if error > limit * output.dtype.inexact]
@@ -57,6 +59,15 @@ def as_reference(tensor: TensorVerdict, criteria: Criteria) -> Evidence:
     if criteria.oracle and tensor.output.is_gradient and criteria.op and criteria.op.is_pointwise:
         answer = criteria.oracle.answer(tensor.output, tensor.location.index, nearby=False)
     return Evidence(Seen.ANSWER, TARGET, tensor.name, answer=answer or Answer(tensor.location.b))
+
+
+def _left_by_cancelling(tensor: TensorVerdict, criteria: Criteria) -> float:
+    """What a sound backward pass that mixes elements may leave in any of them, as the rule `ulps` allows."""
+    dtype, metrics = tensor.output.dtype, tensor.metrics
+    is_wide = dtype.mantissa_bits >= FLOAT32.mantissa_bits
+    if not (tensor.output.is_gradient and is_wide and metrics) or criteria.traits.elementwise:
+        return -1.0
+    return tolerances.most_ulps(dtype, 1, is_gradient=True) * dtype.eps * min(metrics.peak, 1.0)
 
 
 def _size(value: complex) -> float:

@@ -163,6 +163,7 @@ class Seen(Enum):
     ANSWER = auto()
     """The oracle gave the right value."""
     BOTH_WRONG = auto()
+    TERMS_CANCEL = auto()
     NO_ANSWER = auto()
     ANSWER_IS_UNSTEADY = auto()
     OUT_UNWRITTEN = auto()

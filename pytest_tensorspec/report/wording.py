@@ -87,6 +87,7 @@ _CAUSES = {
 }
 _EVIDENCE = {
     Seen.ANSWER: "exact: {answer}, and rounding explains both sides there",
+    Seen.TERMS_CANCEL: "exact: {answer}, and both sides are within the rounding of the terms that cancel there",
     Seen.BOTH_WRONG: "exact: {answer}, so both sides are wrong",
     Seen.NO_ANSWER: "exact: it has no answer for the worst element, or the case is too large for it",
     Seen.ANSWER_IS_UNSTEADY: "exact: the worst element lies at a kink, or moves that much with an ulp of the inputs",

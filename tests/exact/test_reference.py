@@ -140,6 +140,16 @@ def test_both_sides_can_be_wrong(lab):
     assert "both sides are wrong" in verdict.evidence[0]
 
 
+def test_rounding_where_terms_cancel_is_blamed_on_nobody_and_a_leak_still_is(lab, judge):
+    heads = ", ".join([f"Tensor.float32((1, 4, 2, 8)).stats(min=-2.0, max=2.0){GRAD}"] * 3)
+    for seed in range(3):
+        verdict = lab.judge(
+            f"nn.scaled_dot_product_attention({heads}, is_causal=True)", "torch", "paddle", seed=seed
+        )
+        assert verdict.culprit != "torch"
+    assert judge(f"softmax_leaky_gradient({ROWS})", "torch").culprit == "mine"
+
+
 def test_one_element_of_a_large_case_is_enough(judge):
     verdict = judge(f"exp_by_float32(Tensor.float64((1000, 1000)){GRAD})", "torch")
     assert verdict.culprit == "mine"
