@@ -25,6 +25,8 @@ _STEP = 2.0**-40
 """The relative distance at which the oracle's values give the condition number."""
 _JUMP = 1e-3
 """Slopes to the left and right that differ by this share show a kink."""
+_ONE_SIDED = 16
+"""So does a slope that changes this many times more to one side than to the other."""
 
 
 class Worst(NamedTuple):
@@ -109,7 +111,7 @@ class _Errors:
         has_value = ~np.isnan(right)
         if quantity == GRADIENT:
             has_value &= np.isfinite(inputs.rounded(truth.at(points, VALUE), dtype))
-        self._truth, self._quantity = truth, quantity
+        self._truth, self._quantity, self._dtype = truth, quantity, dtype
         self.points, self.found, self.right = points[has_value], found[has_value], right[has_value]
         self.ulps = _ulps(self.found, self.right, dtype)
         self._conditioned = np.full(self.points.shape, np.nan)
@@ -138,16 +140,28 @@ class _Errors:
         """The points around which an error may be larger still."""
         return self.points[np.argsort(-np.nan_to_num(self._conditioned), kind="stable")[:_REFINED]]
 
+    def _on_both_sides(self, points: np.ndarray, share: float) -> list[np.ndarray]:
+        step = np.where(points == 0, _STEP, np.abs(points) * share)
+        return [self._truth.at(np.nan_to_num(points + way * step), self._quantity) for way in (-1, 1)]
+
+    def _is_within_a_jump(self, found: np.ndarray, left: np.ndarray, further: np.ndarray) -> np.ndarray:
+        low, high = np.minimum(left, further), np.maximum(left, further)
+        size = np.maximum(np.maximum(np.abs(low), np.abs(high)), 1.0)
+        slack = size * max(self._dtype.eps, 4 * _STEP)
+        return (high - low > _JUMP * size) & (low - slack <= found) & (found <= high + slack)
+
+    def _is_beside_a_kink(self, points: np.ndarray, found: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Whether the slope jumps within two ulps, on one side only, and the kernel's lies within that jump."""
+        left, further = self._on_both_sides(points, 2 * self._dtype.eps)
+        changes = np.abs([left - right, further - right])
+        return (changes.max(0) > _ONE_SIDED * changes.min(0)) & self._is_within_a_jump(found, left, further)
+
     def _condition(self, places: np.ndarray) -> None:
         points, found, right = self.points[places], self.found[places], self.right[places]
-        step = np.where(points == 0, _STEP, np.abs(points) * _STEP)
-        left, further = (
-            self._truth.at(np.nan_to_num(points + way * step), self._quantity) for way in (-1, 1)
-        )
+        left, further = self._on_both_sides(points, _STEP)
         if self._quantity == GRADIENT:
-            low, high = np.minimum(left, further), np.maximum(left, further)
-            is_kink = high - low > _JUMP * np.maximum(np.maximum(np.abs(low), np.abs(high)), 1.0)
-            self.ulps[places[is_kink & (low <= found) & (found <= high)]] = 0.0
+            self.ulps[places[self._is_within_a_jump(found, left, further)]] = 0.0
+            self.ulps[places[self._is_beside_a_kink(points, found, right)]] = 0.0
         # The shorter movement counts, since a jump lies on only one side.
         movement = np.fmin(np.abs(left - right), np.abs(further - right))
         condition = np.where(points == 0, 0.0, movement / _STEP / np.abs(right))

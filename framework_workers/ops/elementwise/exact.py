@@ -130,7 +130,14 @@ def _log_gamma(x: Number) -> Number:
 
 
 gammaln = defines("gammaln")(pointwise(_log_gamma, at_infinity=INF))
-defines("betaln")(pointwise(lambda x, y: _log_gamma(x) + _log_gamma(y) - _log_gamma(x + y), tensors=2))
+
+
+def _log_beta(x: Number, y: Number) -> Number:
+    first, second, both = map(_log_gamma, (x, y, x + y))
+    return NO_ANSWER if float in map(type, (first, second, both)) else first + second - both
+
+
+defines("betaln")(pointwise(_log_beta, tensors=2))
 
 
 @defines("multigammaln")
