@@ -47,8 +47,9 @@ class Function:
         )
         return self.call.with_tensors(lambda _: spec)
 
-    def line(self, point: float, dtype: DType, quantity: str) -> str:
-        return render_case(self.at(np.array([point]), dtype, need_grad=quantity == GRADIENT))
+    def line(self, point: float, dtype: DType, quantity: str, length: int) -> str:
+        spec = replace(TensorSpec.of(dtype, (length,)), elements=(point,), need_grad=quantity == GRADIENT)
+        return render_case(self.call.with_tensors(lambda _: spec))
 
     def evaluate(self, pool: Pool, target: Target, points: np.ndarray, dtype: DType) -> dict[str, np.ndarray]:
         """The value at each point, and the gradient if the target has one. Raises CannotRun."""

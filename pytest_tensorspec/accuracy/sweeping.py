@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ _ROUNDS, _REFINED = 2, 6
 """So often, the neighbours of so many of the worst points are added."""
 _STEP = 2.0**-40
 """The relative distance at which the oracle's values give the condition number."""
+_WHOLE_VECTORS = 64
 _JUMP = 1e-3
 """Slopes to the left and right that differ by this share show a kink."""
 _ONE_SIDED = 16
@@ -35,6 +36,8 @@ class Worst(NamedTuple):
     point: float
     found: float
     right: float
+    length: int = 1
+    """Of a tensor that shows it. A kernel's loop over whole vectors may have a fault that its last few elements lack."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,7 @@ class Sweep:
         return tolerances.most_ulps(self.dtype, 1, is_gradient=self.quantity == GRADIENT)
 
     def line(self, worst: Worst) -> str:
-        return self.function.line(worst.point, self.dtype, self.quantity)
+        return self.function.line(worst.point, self.dtype, self.quantity, worst.length)
 
 
 class Gap(NamedTuple):
@@ -210,7 +213,16 @@ def _sweep_one(
             at_more = function.evaluate(pool, target, more, dtype)
             points = np.concatenate([points, more])
             found = {quantity: np.concatenate([each, at_more[quantity]]) for quantity, each in found.items()}
-    return [each for each in sweeps if each]
+    return [_repeatable(each, pool) for each in sweeps if each]
+
+
+def _repeatable(sweep: Sweep, pool: Pool) -> Sweep:
+    """With a longer tensor in its worst line, if one element alone gives another result."""
+    worst = sweep.conditioned
+    alone = sweep.function.evaluate(pool, sweep.target, np.array([worst.point]), sweep.dtype)
+    if np.array_equal(alone[sweep.quantity], [worst.found], equal_nan=True):
+        return sweep
+    return replace(sweep, conditioned=worst._replace(length=_WHOLE_VECTORS))
 
 
 def _summed_up(

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from support import FRAMEWORKS, ROOT
-from support.defects import CHECKED, COMPILED, DEFECTS, check_of, generated, witness
+from support.defects import BY_THE_ORACLE, CHECKED, COMPILED, DEFECTS, check_of, generated, witness
 
 from framework_workers.datagen import cotangent
 from framework_workers.spec.dtypes import FLOAT64
@@ -22,6 +22,10 @@ ARBITRATED = tuple(f"{op}(" for op in _OPS.split())
 """One or more of each kind of failure. JAX as the arbiter of them all would take minutes."""
 
 
+def _has_an_arbiter(defect):
+    return not defect.get("shared") and witness(defect) != "exact"
+
+
 def each_of(defects):
     return pytest.mark.parametrize(
         "defect", defects, ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}"
@@ -33,18 +37,24 @@ def each_of(defects):
 def test_it_is_flagged_with_either_side_as_the_reference(lab, defect):
     wrong, right = defect["framework"], witness(defect)
     as_reference = defect.get("as_reference", defect["outcome"])
-    for sides, outcome in (((wrong, right), defect["outcome"]), ((right, wrong), as_reference)):
+    orders = [((wrong, right), defect["outcome"]), ((right, wrong), as_reference)]
+    for sides, outcome in orders[: 1 if right == "exact" else 2]:  # The oracle is no target.
         verdict = lab.judge(defect["case"], *sides)
         assert verdict.outcome == outcome, verdict.reason
         assert verdict.culprit in (wrong, None), verdict.evidence
 
 
-@each_of([each for each in DEFECTS if each["case"].startswith(ARBITRATED) and not each.get("shared")])
+@each_of([each for each in DEFECTS if each["case"].startswith(ARBITRATED) and _has_an_arbiter(each)])
 def test_the_arbiter_names_the_culprit(lab, defect):
     wrong, right = defect["framework"], witness(defect)
     (arbiter,) = set(FRAMEWORKS) - {wrong, right}
     for sides in ((wrong, right), (right, wrong)):
         assert lab.judge(defect["case"], *sides, arbiter).culprit == wrong
+
+
+@each_of([each for each in BY_THE_ORACLE if each["framework"] == "torch"])
+def test_the_oracle_blames_it(lab, defect):
+    assert lab.judge(defect["case"], "torch", "exact").culprit == "torch"
 
 
 @each_of([each for each in DEFECTS if "right" in each])
@@ -65,6 +75,15 @@ def test_its_right_value(lab, defect):
             2e-2 if dtypes & {"float16", "bfloat16"} else 1e-5 if dtypes & {"float32", "complex64"} else 1e-12
         )
         np.testing.assert_allclose(found.ravel(), expected, rtol=rtol, atol=1e-37)
+
+
+@each_of([each for each in DEFECTS if "right" in each and witness(each) != "exact"])
+@pytest.mark.slow(after=10)
+def test_the_oracle_gives_its_right_value_or_does_not_have_the_case(lab, defect):
+    verdict = lab.judge(defect["case"], "exact", None)
+    if verdict.outcome == "unsupported" or defect["tensor"].startswith("input."):
+        pytest.skip(verdict.reason)
+    test_its_right_value(lab, defect | {"witness": "exact"})
 
 
 @each_of([each for each in COMPILED if "right" in each])
@@ -103,6 +122,7 @@ def test_the_manual_and_the_case_files_list_them():
         assert path.read_text() == text, "run: python tests/support/defects.py"
 
 
+@pytest.mark.slow
 def test_their_known_differences_explain_them_all(run):
     finished = run(f"--tscase={ROOT / 'cases' / 'defects'}", "--tscase-check=all")
     assert (finished.status, finished.outcomes) == (0, ["known"] * len(DEFECTS + CHECKED + COMPILED))

@@ -29,7 +29,20 @@ def _read(folder):
     ]
 
 
-DEFECTS = _read(ROOT / "tests" / "defects")
+def _for_each_framework(entry):
+    """An entry that the oracle showed names all the frameworks that have it."""
+    frameworks, common = entry["frameworks"], {"outcome": "mismatch", "witness": "exact", "basis": "`exact`"}
+    for framework in frameworks:
+        others = [_SHORT_NAMES[each] for each in frameworks if each != framework]
+        what = entry["what"] + f" Shared with {' and '.join(others)}." * bool(others)
+        yield common | entry | {"framework": framework, "shared": bool(others), "what": what}
+
+
+_SHORT_NAMES = {"paddle": "Paddle", "torch": "torch", "jax": "JAX"}
+BY_THE_ORACLE = [
+    each for entry in _read(ROOT / "tests" / "defects" / "exact") for each in _for_each_framework(entry)
+]
+DEFECTS = _read(ROOT / "tests" / "defects") + BY_THE_ORACLE
 COMPILED = _read(ROOT / "tests" / "defects" / "compiled")
 """Those of a compiled mode, for which the framework's own eager mode is right."""
 CHECKED = _read(ROOT / "tests" / "defects" / "checked")
@@ -38,11 +51,11 @@ _NAMES = {"paddle": "Paddle 3.3.1", "torch": "torch 2.13.0", "jax": "JAX 0.10.2"
 _INTRODUCTION = """# Defects in the frameworks
 
 These are wrong results, crashes and refusals of valid calls in the CPU builds, on x86-64 with AVX2. They came from traced
-calls, the shipped suites and [exploring](exploring.md). Entries with the same cause in italics count as one. They are model-labelled, and none has been confirmed by a framework's maintainers.
+calls, the shipped suites, [exploring](exploring.md) and [the oracle](exact.md). Entries with the same cause in italics count as one. They are model-labelled, and none has been confirmed by a framework's maintainers.
 
 None is mapped around. A report [names the one that a failure resembles](triage.md#listed-defects), and it fails until your own
 [known differences](verdict.md#known-differences) list it. To see one, run
-`tensorspec run --backend paddle --reference torch --case 'CASE'`. Right values are flat, in row-major order, and a
+`tensorspec run --backend paddle --reference torch --case 'CASE'` with its framework, and with `--reference exact` where the right value is by `exact`. Right values are flat, in row-major order, and a
 gradient's is per unit cotangent. Each entry is a test, and a case in `cases/defects/`, whose known differences list it:
 `pytest --tscase=cases/defects --tscase-check=all` names those that a newer build has mended. `python tests/support/defects.py` makes that folder and this page
 from the TOML files in `tests/defects/`.
