@@ -37,7 +37,7 @@ class Worst(NamedTuple):
     found: float
     right: float
     length: int = 1
-    """Of a tensor that shows it. A kernel's loop over whole vectors may have a fault that its last few elements lack."""
+    """Of a tensor that shows it. A loop over whole vectors may have a fault that the last few elements lack."""
 
 
 @dataclass(frozen=True, slots=True)
