@@ -38,6 +38,16 @@ def _spare_first_parameters(items):
                 item.own_markers.remove(mark)
 
 
+@pytest.fixture(autouse=True)
+def _no_frameworks_for_quick_tests(request, tmp_path_factory):
+    """With no venvs, and none to be built, a quick test that needs a framework fails."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("integration"):
+            patch.setenv("TENSORSPEC_VENV_DIR", str(tmp_path_factory.getbasetemp() / "no-venvs"))
+            patch.setenv("TENSORSPEC_NO_INSTALL", "1")
+        yield
+
+
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):
     made = Lab(tmp_path_factory.mktemp("lab"))

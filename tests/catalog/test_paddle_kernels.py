@@ -108,7 +108,7 @@ def test_a_kernel_without_a_binding_runs_between_two_paddles(lab):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        (f"paddle._C_ops.from_a_later_build({X}, )", "has no paddle._C_ops.from_a_later_build"),
+        (f"paddle._C_ops.from_a_later_build({X}, )", "paddle._C_ops.from_a_later_build is missing"),
         (f'paddle._C_ops._run_custom_op("mine", {X}, )', "lacks the custom op 'mine'"),
     ],
 )

@@ -33,7 +33,7 @@ def test_native_names_that_a_run_refuses_are_invalid(lab):
     finished = tensorspec("check", "a.txt")
     *problems, total = finished.stdout.splitlines()
     assert [line.split(": ")[0] for line in problems] == ["a.txt:2:1", "a.txt:3:1", "a.txt:5:1"]
-    assert (finished.returncode, total) == (1, "2 valid (2 without a mapping), 3 invalid")
+    assert (finished.returncode, total) == (1, "2 valid (1 without a mapping), 3 invalid")
     assert "did you mean 'torch.abs'" in problems[1]
 
 

@@ -94,7 +94,7 @@ def test_ulps_and_differing_bits_are_found_on_the_card(gpus):
 
 
 @pytest.mark.parametrize("columns", [1, 53, 13_799])
-@pytest.mark.slow(after=1)
+@pytest.mark.slow
 def test_jax_locates_errors_at_awkward_lengths(gpus, columns):
     text = f"abs(Tensor.float32((19, {columns})).stats(min=1.0))"
     verdict = gpus.judge(text, "trapped", "pooled_jax", require_device_compare=True)

@@ -49,6 +49,7 @@ def save_named_files(page, folder):
 
 @pages_with("console")
 @pytest.mark.integration
+@pytest.mark.slow(after=4)
 def test_commands(page, tmp_path):
     save_named_files(page, tmp_path)
     shutil.copytree(ROOT / "cases" / "src", tmp_path / "cases" / "src")

@@ -36,6 +36,7 @@ def installed(requirement, folder):
 
 
 @pytest.mark.integration
+@pytest.mark.slow
 def test_from_a_git_url_it_runs_a_shipped_suite(repository, tmp_path):
     programs = installed(f"git+{repository.as_uri()}", tmp_path)
     assert str(tmp_path / "venv") in call(programs / "tensorspec", "suites", cwd=tmp_path)

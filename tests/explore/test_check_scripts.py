@@ -68,7 +68,7 @@ def test_a_script_fails_until_the_kernel_is_mended(lab, tmp_path, x, wrong, righ
     [each for each in CHECKED if "batch_norm" not in each["case"]],  # That is about what it does to an input.
     ids=lambda each: f"{each['framework']}-{each['case'].partition('(')[0]}",
 )
-@pytest.mark.slow(after=1)
+@pytest.mark.slow
 def test_a_real_defect_shows_with_only_its_framework(lab, tmp_path, defect):
     written(lab, tmp_path, defect["case"], check_of(defect), defect["framework"])
     done = python(lab, defect["framework"], tmp_path, "bug.py")

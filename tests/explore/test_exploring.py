@@ -81,6 +81,7 @@ def test_a_framework_against_itself_has_no_findings(lab):
     assert (found.findings, found.outcomes["passed"] > 60) == ((), True)
 
 
+@pytest.mark.slow
 def test_shrink_prints_a_case_that_fails(lab, tmp_path):
     done = tensorspec(
         "shrink", "--case", "nn.log_softmax(Tensor.float32((200, 300)).stats(min=-90.0, max=90.0))"

@@ -164,7 +164,11 @@ def test_a_sound_op_passes_where_checking_is_hard(lab, text):
         ),
         (f"F.embedding(Tensor.int64((2,)).values([0, 1]), {written(1, 2, shape=(2, 1))})", "slope", "passed"),
         (f"torch.as_strided({MATRIX}, (2, 2), (1, 2))", "layout", "not applicable"),
-        (f"torch.rand_like({MATRIX})", "layout", "not applicable"),
+        (
+            f"torch.ops.aten.exponential({MATRIX})",
+            "layout",
+            "not applicable",
+        ),
     ],
 )
 def test_what_cannot_be_checked_is_counted_and_is_no_failure(lab, text, check, status):

@@ -119,6 +119,7 @@ def test_slower_is_measured_again_and_held_to_the_threshold(changed, project, fi
     assert changed(lines[:1], GATE, a="slow").status == 0
 
 
+@pytest.mark.slow
 def test_a_reference_of_another_build_shows_drift(changed, project, monkeypatch):
     other = project.path / "python"
     other.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
@@ -129,6 +130,7 @@ def test_a_reference_of_another_build_shows_drift(changed, project, monkeypatch)
     assert classes(changed(cases("a", 0.01), GATE, *options, a="slow")) == {"a": "same"}
 
 
+@pytest.mark.slow
 def test_an_update_touches_only_what_it_ran_or_what_is_gone(changed, run, project, file):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     subprocess.run([*git, "init", "-q"], check=True)

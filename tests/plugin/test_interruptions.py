@@ -94,6 +94,7 @@ def test_the_death_of_an_xdist_worker_leaves_nothing_and_its_case_is_resumed(pro
     assert sorted(record["line"] for record in finished.records) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_the_exit_code_of_a_resumed_run_covers_the_whole_log(run):
     assert run(*QUICK, lines=["misbehave(Tensor.int8((2,)), 'wrong')"]).status == 1
     for _ in range(2):  # The second time, nothing is left to run.

@@ -100,7 +100,7 @@ def test_outcomes_in_pytest_junit_and_the_log(run, project, workers):
 
 
 @pytest.mark.parametrize("file", ["cases.txt", "cases.tscase"])
-@pytest.mark.slow(after=1)
+@pytest.mark.slow
 def test_selection_by_pytests_own_options(run, project, file):
     (project.path / "cases.txt").write_text("\n".join([WRONG, *GOOD]))
     tensorspec("pack", "cases.txt", "-o", "cases.tscase", cwd=project.path, check=True)

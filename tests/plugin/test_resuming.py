@@ -44,7 +44,7 @@ def by_form(finished):
 @pytest.mark.parametrize(
     ("first", "second", "options"), [(TRACED, BARE, ()), (BARE, TRACED, ("--tscase-group=1",))]
 )
-@pytest.mark.slow(after=1)
+@pytest.mark.slow
 def test_two_cases_with_one_id_never_share_a_result(run, project, own, first, second, options):
     both = [(False, "mismatch"), (True, "passed")]
     assert by_form(run(*QUICK, *options, lines=[first, second, first])) == both
@@ -58,6 +58,7 @@ def test_two_cases_with_one_id_never_share_a_result(run, project, own, first, se
     assert "2 results, 1 failed" in tensorspec("report", "first.jsonl", "log.jsonl").stdout
 
 
+@pytest.mark.slow
 def test_nor_do_they_share_a_baselines_entry_or_a_known_difference(run, project, own):
     run(*QUICK, "--tscase-update-baseline", lines=[TRACED, BARE])
     for lines in ([BARE, TRACED], [TRACED, BARE], [BARE]):

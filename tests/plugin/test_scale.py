@@ -18,6 +18,7 @@ def packed(project):
 
 
 @pytest.mark.usefixtures("packed")
+@pytest.mark.slow
 def test_shards_are_the_same_for_text_and_packed_files(run):
     shards = [
         [

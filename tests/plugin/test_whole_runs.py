@@ -89,6 +89,7 @@ def assert_agreement(project, status, log):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TENSORSPEC_SEEDS", 3))))
+@pytest.mark.slow(after=1)
 def test_every_case_ends_with_one_result_and_all_reports_agree(project, seed):
     rng, configuration = random.Random(seed), project.path / "pyproject.toml"
     (project.path / "own.toml").write_text(CATALOG)

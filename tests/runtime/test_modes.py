@@ -28,7 +28,12 @@ MATMUL = "matmul(Tensor.float32((4, 8)).state(need_grad=True), Tensor.float32((8
 def test_native_calls_need_no_mapping(lab, text, framework, names):
     verdict = lab.judge(text, framework, framework)
     assert (verdict.outcome, [tensor.name for tensor in verdict.tensors]) == ("passed", names)
-    assert lab.judge(text, framework, "jax" if framework != "jax" else "torch").outcome == "unsupported"
+
+
+def test_a_native_call_without_a_binding_skips_against_another_framework(lab):
+    for text, framework in (("torch.special.airy_ai", "torch"), ("Tensor.is_dense", "paddle")):
+        assert lab.judge(f"{text}(Tensor.float32((8,)))", framework, framework).passed
+        assert lab.judge(f"{text}(Tensor.float32((8,)))", framework, "jax").outcome == "unsupported"
 
 
 @pytest.mark.parametrize(

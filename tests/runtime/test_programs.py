@@ -194,12 +194,13 @@ def test_dynamic_shapes(lab, target):
 
 
 @pytest.mark.parametrize("target", [TRACED, "jax,mode=compiled", "paddle,mode=compiled"])
-@pytest.mark.slow(after=1)
+@pytest.mark.slow
 def test_compiling_does_not_count_toward_the_timeout(run, target):
     options = f"--tscase-target={target}", "--tscase-reference=none", "--tscase-timeout=3"
     assert run(*options, lines=["slow_to_trace(Tensor.float32((2,)))"]).outcomes == ["passed"]
 
 
+@pytest.mark.slow
 def test_programs_pack_select_and_resume(run, project):
     lines = [f"x = {X}; x[:, {n}] * 2" for n in range(3)] + [f"abs(exp({X}))", f"2 * {X}", f"abs({X})"]
     ids = sorted(record["id"] for record in run(lines=lines).records)
