@@ -33,20 +33,27 @@ def draw(spec: TensorSpec, rng: np.random.Generator) -> np.ndarray:
 
 
 def _complex_numbers(out: np.ndarray, dtype: DType, stats: ComplexStats, rng: np.random.Generator) -> None:
-    real_limits, imag_limits = stats.limits(dtype)
     parts = out.view(storage_of(part_of(dtype)))
-    for part, (low, high), given_min in (
-        (parts[0::2], real_limits, stats.real_min),
-        (parts[1::2], imag_limits, stats.imag_min),
-    ):
-        unbounded = given_min is None and low == -FLOAT_REACH
-        _floats(part, part_of(dtype), FloatStats(min=None if unbounded else low, max=high), rng)
+    for first, part_stats in enumerate(parts_of(dtype, stats)):
+        _floats(parts[first::2], part_of(dtype), part_stats, rng)
+
+
+def parts_of(dtype: DType, stats: ComplexStats) -> list[FloatStats]:
+    """The stats of the real parts, and of the imaginary ones."""
+    return [
+        FloatStats(min=None if given_min is None and low == -FLOAT_REACH else low, max=high)
+        for (low, high), given_min in zip(stats.limits(dtype), (stats.real_min, stats.imag_min), strict=True)
+    ]
+
+
+def is_tailed(dtype: DType, stats: FloatStats) -> bool:
+    """Without bounds of its own, a tensor gets mostly small values, and tails that reach out to the limits."""
+    return not stats.is_normal and stats.min is None and stats.limits(dtype) == (-FLOAT_REACH, FLOAT_REACH)
 
 
 def _floats(out: np.ndarray, dtype: DType, stats: FloatStats, rng: np.random.Generator) -> None:
     limits = stats.limits(dtype, open_ended=stats.is_normal)
-    # Without bounds of its own, a tensor gets mostly small values, and tails that reach out to the limits.
-    tailed = not stats.is_normal and limits == (-FLOAT_REACH, FLOAT_REACH) and stats.min is None
+    tailed = is_tailed(dtype, stats)
     bounds = None if tailed else limits
     for start in range(0, out.size, BLOCK):
         block = out[start : start + BLOCK]
@@ -86,14 +93,19 @@ def _table(dtype: DType, bounds: tuple[float, float] | None) -> np.ndarray:
 def _spread(
     words: np.ndarray, bounds: tuple[float, float] | None, out: np.ndarray | None = None
 ) -> np.ndarray:
-    """Turns signed words into floats that are uniform between the bounds. It works in place, for speed.
-
-    Without bounds they are 2u + 6u^5, for u uniform in (-1, 1): three in five lie within 2 of zero.
-    """
+    """Turns signed words into floats. It works in place, for speed."""
     unit = np.empty(words.size, np.float32) if out is None else out
     unit[:] = words
     unit += 0.5  # Symmetric about zero, and never zero.
     unit *= 2.0 ** (1 - 8 * words.itemsize)
+    return spread_evenly(unit, bounds)
+
+
+def spread_evenly(unit: np.ndarray, bounds: tuple[float, float] | None) -> np.ndarray:
+    """Turns each u, which is uniform in (-1, 1), into one that is uniform between the bounds, in place.
+
+    Without bounds it becomes 2u + 6u^5: three in five lie within 2 of zero.
+    """
     if bounds is not None:
         low, high = bounds
         unit *= high / 2 - low / 2
@@ -108,13 +120,19 @@ def _spread(
 
 
 def _normal(count: int, stats: FloatStats, low: float, high: float, rng: np.random.Generator) -> np.ndarray:
+    mean, std = moments(stats, low, high)
+    return np.clip(rng.standard_normal(count) * std + mean, low, high)
+
+
+def moments(stats: FloatStats, low: float, high: float) -> tuple[float, float]:
+    """The mean and the deviation of normal values, with a missing one filled in."""
     std = min(1.0, high / 4 - low / 4) if stats.std is None else stats.std
     mean = stats.mean
     if mean is None:
         bounded = stats.max is not None and (stats.min is not None or stats.positive)
         nearest_to_zero = min(max(0.0, low + 3 * std), high - 3 * std)  # Three deviations inside the limits.
         mean = low / 2 + high / 2 if bounded else nearest_to_zero
-    return np.clip(rng.standard_normal(count) * std + mean, low, high)
+    return mean, std
 
 
 def _integers(out: np.ndarray, dtype: DType, stats: IntStats, rng: np.random.Generator) -> None:

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "many": "running.many_failures",
     "restart": "running.restart",
     "jax": "running.jax_shapes",
+    "generate": "generating.against_a_copy",
     "host": "comparing.on_the_host",
     "kernels": "comparing.counted_on_the_cpu",
     "gpu": "hardware.comparing",

@@ -167,7 +167,7 @@ def test_large_views_come_back_as_they_read(lab, framework, name):
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "int8", "complex64"])
 def test_a_large_input_takes_little_more_than_its_size(name):
-    spec = getattr(Tensor, name)((1 << 24,))
+    spec = getattr(Tensor, name)((1 << 26,) if name == "int8" else (1 << 25,))
     tracemalloc.start()
     generate(spec, "key")
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,0 +1,118 @@
+"""Ranges of a tensor from blocks that are each made alone, and the random numbers that a block starts from."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from framework_workers.datagen.at_once import restarted
+
+BLOCK_BYTES = 1 << 18
+"""Smaller blocks spend their time in Python, under the interpreter's lock. Larger ones leave the cache."""
+_THIS_THREAD = threading.local()
+
+
+class Source(Protocol):
+    """It gives the very bits of `generate` or `cotangent`. Several threads may use it at once."""
+
+    def fill(self, out: np.ndarray, start: int) -> None:
+        """Write the stored elements from `start` on, in row-major order, into the flat and contiguous `out`."""
+        ...
+
+
+class Filled:
+    def __init__(self, element: np.ndarray) -> None:
+        self._element = element
+
+    def fill(self, out: np.ndarray, start: int) -> None:
+        out.fill(self._element)
+
+
+class Blocks:
+    """`make(out, start)` is only ever asked for one whole block. The last one may be short.
+
+    Each thread keeps the last block of which it wanted a part, so many short ranges in a row cost no more than
+    the blocks that they touch.
+    """
+
+    def __init__(self, size: int, length: int, make: Callable[[np.ndarray, int], None]) -> None:
+        self._size, self._length, self._make = size, length, make
+        self._kept = threading.local()
+        _have_malloc_keep_blocks()
+
+    def fill(self, out: np.ndarray, start: int) -> None:
+        stop = start + out.size
+        if start < 0 or stop > self._size:
+            raise IndexError(f"elements {start} to {stop} are not among the tensor's {self._size}")
+        for first in range(start - start % self._length, stop, self._length):
+            end = min(first + self._length, self._size)
+            low, high = max(first, start), min(end, stop)
+            part = out[low - start : high - start]
+            if part.size == end - first:
+                self._make(part, first)
+            elif part.size:
+                part[:] = self._block(first, end, out.dtype)[low - first : high - first]
+
+    def _block(self, first: int, end: int, storage: np.dtype) -> np.ndarray:
+        if getattr(self._kept, "first", None) != first:
+            block = np.empty(end - first, storage)
+            self._make(block, first)
+            self._kept.first, self._kept.block = first, block
+        return self._kept.block
+
+
+@cache
+def _have_malloc_keep_blocks() -> None:
+    """glibc reuses freed memory up to the size of the largest allocation that it has seen freed. Without one,
+    each block's temporary arrays would be fresh pages, which cost more than all the work on them."""
+    np.empty(1 << 24, np.uint8)
+
+
+def numbers_for(key: str) -> tuple[int, ...]:
+    """Eight random numbers of 64 bits."""
+    return struct.unpack("<8Q", hashlib.blake2b(key.encode("utf-8", "surrogatepass")).digest())
+
+
+def generator_for(key: str) -> np.random.Generator:
+    """This thread's one generator, restarted at a state that `key` decides."""
+    if not hasattr(_THIS_THREAD, "rng"):
+        _THIS_THREAD.rng = np.random.Generator(np.random.PCG64(0))
+    return restarted(_THIS_THREAD.rng, key)
+
+
+def own_generator(key: str) -> np.random.Generator:
+    return restarted(np.random.Generator(np.random.PCG64(0)), key)
+
+
+@cache
+def shuffled(count: int) -> np.ndarray:
+    """The numbers below `count`, always in the same random order."""
+    return own_generator("shuffled").permutation(count).astype(np.uint32)
+
+
+@cache
+def _pool(itemsize: int) -> np.ndarray:
+    words = own_generator("pool").bit_generator.random_raw(BLOCK_BYTES * 5 // 4 // 8)
+    return words.view(f"u{itemsize}") | 1
+
+
+def random_words(key: str, count: int, itemsize: int) -> np.ndarray:
+    """At most a block of odd, unsigned words of 4 or 8 bytes. Use their high bits.
+
+    numpy's generators take five times as long as a copy. This takes one stretch of a fixed pool, multiplies it,
+    and adds another. The key chooses both stretches and the factor, and even where two keys choose the same
+    stretches, their words differ by the random multiples of a random number.
+    """
+    pool = _pool(itemsize)
+    places = pool.size - BLOCK_BYTES // itemsize
+    first, second, factor = numbers_for(key)[:3]
+    even_factor = pool.dtype.type((factor << 2 | 2) % 256**itemsize)
+    words = pool[first % places :][:count] * even_factor
+    words += pool[second % places :][:count]
+    return words
