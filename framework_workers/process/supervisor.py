@@ -22,6 +22,7 @@ from framework_workers.process.last_words import signal_in_hand
 from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel, readable
 from framework_workers.process.server import Server
+from framework_workers.process.sharing import fork_for_clients
 
 FORK, END = b"f", b"e"
 """A command is one of these and the worker's slot, in one byte."""
@@ -44,7 +45,9 @@ def supervise(descriptor: int) -> NoReturn:
         if settings["device"].kind == "cpu" and not settings.get("place"):
             load_backend(settings).preload()
             gc.freeze()
-        channel.send("ready")
+        if settings["listener"] is not None:
+            channel = fork_for_clients(control, socket.socket(fileno=settings["listener"]))
+        channel.send(os.getpid())
         _obey(channel, settings)
     except (EOFError, ConnectionError):
         pass

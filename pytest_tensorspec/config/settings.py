@@ -43,6 +43,7 @@ _TAKEN_AS_WRITTEN = (
     "min_verdicts",
     "junit_properties",
     "torch_library",
+    "sharing",
 )
 _COMPARE_PRIORITY = ["torch", "jax", "paddle"]
 
@@ -78,6 +79,8 @@ class Settings:
     min_verdicts: float | None = None
     min_severity: Severity = Severity.TAIL
     junit_properties: bool = True
+    sharing: str | None = None
+    """Under xdist, a word that only this run's processes know, by which they find its shared imports."""
 
     @property
     def import_paths(self) -> tuple[Path, ...]:

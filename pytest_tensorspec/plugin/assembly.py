@@ -23,6 +23,7 @@ from pytest_tensorspec.plugin.gathering import Gathering
 from pytest_tensorspec.plugin.planning import Plan
 from pytest_tensorspec.plugin.reporting import Reporter
 from pytest_tensorspec.plugin.session import CaseSession
+from pytest_tensorspec.plugin.shipping import Shipping
 
 
 @contextlib.contextmanager
@@ -51,11 +52,13 @@ class Plugin:
         checking = Checking(session, self.baselines, running)
         self.comparator = TensorComparator(session.settings, checking)
         plan, bases = Plan(session), Bases(session)
-        self.execution = Execution(session, bases, self.baselines)
+        shipping = Shipping(is_xdist_worker=session.is_xdist_worker)
+        self.execution = Execution(session, bases, self.baselines, shipping)
         self.collection = Collection(session, plan, self.execution.run)
         config.pluginmanager.register(self.execution)
         config.pluginmanager.register(self.baselines)
         config.pluginmanager.register(checking)
+        config.pluginmanager.register(shipping)
         if not session.is_xdist_worker:
             gathering = Gathering(session, plan, bases, self.baselines, self.execution)
             config.pluginmanager.register(gathering)

@@ -11,7 +11,7 @@ import pytest
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.store import PackedFile
 from pytest_tensorspec.plugin.items import Item, RunJobs, declare_fixtures
-from pytest_tensorspec.plugin.planning import Plan, Unit
+from pytest_tensorspec.plugin.planning import OneCase, Plan, Unit
 from pytest_tensorspec.plugin.session import CaseSession
 
 MAX_ITEMS = 1_000_000
@@ -53,6 +53,7 @@ class Collection:
         )
         self._fixtures[parent] = getattr(item, "_fixtureinfo", None)
         item.unit, item.run_jobs = unit, self._run_jobs
+        item.job = unit.job if isinstance(unit, OneCase) else None
         return item
 
 

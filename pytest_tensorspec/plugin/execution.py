@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import traceback
 import unittest
 from collections.abc import Generator, Sequence
@@ -13,30 +12,31 @@ from typing import Any
 
 import pytest
 
+from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.judge.verdicts import Cause, Outcome, Verdict
 from pytest_tensorspec.plugin.baselines import Baselines
 from pytest_tensorspec.plugin.basis import Bases
 from pytest_tensorspec.plugin.exploring import explore_job
 from pytest_tensorspec.plugin.items import CONVICTIONS, RECORDS, STARTUP_ERROR, Item
-from pytest_tensorspec.plugin.session import CaseSession
+from pytest_tensorspec.plugin.session import SHARING, CaseSession
+from pytest_tensorspec.plugin.shipping import Shipping
+from pytest_tensorspec.plugin.upcoming import Upcoming
 from pytest_tensorspec.report.recording import result_record
 from pytest_tensorspec.report.records import Record
 from pytest_tensorspec.report.text import failure_text, headline, inert, junit_properties
 from pytest_tensorspec.runtime.dumping import dump
-from pytest_tensorspec.runtime.environments import StartupError
+from pytest_tensorspec.runtime.environments import StartupError, find_interpreter
 from pytest_tensorspec.runtime.jobs import Job, Result
+from pytest_tensorspec.runtime.launching import Launch
 from pytest_tensorspec.runtime.pipeline import AHEAD
 
 
 class Execution:
     """Outcomes are set on the report, since raising them would cost a traceback each."""
 
-    def __init__(self, session: CaseSession, bases: Bases, baselines: Baselines) -> None:
+    def __init__(self, session: CaseSession, bases: Bases, baselines: Baselines, shipping: Shipping) -> None:
         self.session, self._bases, self._baselines = session, bases, baselines
-        self._upcoming: list[Job] = []
-        self._position = -1
-        self._jobs: list[Job | None] = []
-        """Of each of the session's items."""
+        self._upcoming, self._shipping = Upcoming(session.config), shipping
         self._startup_error: str | None = None
         option = session.config.option
         self._variants: int | None = option.tscase_explore
@@ -44,7 +44,7 @@ class Execution:
         self._scripts = Path(option.tscase_scripts).absolute() if option.tscase_scripts else None
 
     def start_early(self) -> None:
-        """Let the frameworks import while pytest collects. Under xdist, the controller builds the venvs."""
+        """Let the frameworks import while pytest collects. Under xdist, the controller does it for all."""
         all_sides, option, pool = self.session.all_sides, self.session.config.option, self.session.runner.pool
         gateways = getattr(option, "tx", None)
         if option.collectonly:
@@ -56,20 +56,25 @@ class Execution:
             elif not gateways:
                 pool.workers(sides)
             elif not self.session.has_remote_workers:
-                pool.prepare(sides)
+                self._import_for_all(sides)
+
+    def _import_for_all(self, sides: Sides) -> None:
+        settings = self.session.settings
+        for target in sides.by_side.values():
+            interpreter = find_interpreter(target, settings, self.session.runner.pool.progress)
+            if shared := Launch(target, interpreter, settings).start_shared():
+                self.session.config.add_cleanup(shared.close)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[SHARING] = self.session.settings.sharing
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> Generator[None, object, object]:
-        """Note what comes next. An xdist worker is told of one item only; otherwise the order is known."""
-        items, self._position = item.session.items, self._position + 1
-        if not self.session.is_xdist_worker and self._position < len(items) and items[self._position] is item:
-            self._jobs = self._jobs or list(map(_job_of, items))
-            following = self._jobs[self._position + 1 : self._position + 1 + AHEAD]
-        else:
-            following = [_job_of(nextitem)]
-        self._upcoming = list(filter(None, following))
+        self._upcoming.begin(item, nextitem)
+        self._shipping.begin(item)
         return (yield)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -87,15 +92,14 @@ class Execution:
         self.session.runner.set_timeout(self.session.settings.timeout)
         return True
 
-    def run(self, jobs: list[Job]) -> list[Record]:
-        records = []
+    def run(self, item: Item) -> list[Record]:
+        records, jobs = [], self._upcoming.jobs_of(item)
+        # In a run that times, later cases would keep the workers busy meanwhile.
+        expected = [] if self._baselines.times_any else jobs + self._upcoming.jobs()
         for position, job in enumerate(jobs, 1):
             if self._startup_error:
                 break
-            # In a run that times, later cases would keep the workers busy meanwhile.
-            upcoming = (
-                [] if self._baselines.times_any else jobs[position : position + AHEAD] or self._upcoming
-            )
+            upcoming = expected[position : position + AHEAD]
             try:
                 records.append(
                     self._baselines.assessed(self._record(job, upcoming), job, self.session.runner)
@@ -168,18 +172,6 @@ class Execution:
         convictions = {each.key: self._baselines.classified(each) for each in found}
         records = [convictions.pop(each.key, each) for each in records] if convictions else list(records)
         return records, list(convictions.values())
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_report_to_serializable(self) -> Generator[None, Any, Any]:
-        """Records cross xdist as JSON: execnet fails on an integer below -2**31, and on a lone surrogate."""
-        data = yield
-        for name in filter((data or {}).__contains__, (RECORDS, CONVICTIONS)):
-            data[name] = json.dumps([record.as_json() for record in data[name]])
-        return data
-
-
-def _job_of(item: pytest.Item | None) -> Job | None:
-    return item.job if isinstance(item, Item) else None
 
 
 def _verdict_of_exception(raised: pytest.ExceptionInfo[BaseException]) -> Verdict:

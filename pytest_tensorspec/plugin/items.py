@@ -19,7 +19,7 @@ CONVICTIONS = "tscase_convictions"
 """The same for the new records of earlier items' cases, which were found to spoil their worker."""
 STARTUP_ERROR = "tscase_startup_error"
 """The report's attribute that says why a worker cannot start."""
-RunJobs = Callable[[list[Job]], list[Record]]
+RunJobs = Callable[["Item"], list[Record]]
 
 
 def declare_fixtures(tensor_comparator: object) -> None:
@@ -28,6 +28,8 @@ def declare_fixtures(tensor_comparator: object) -> None:
 
 class Item(pytest.Function):
     unit: Unit
+    job: Job | None
+    """None for a group."""
     run_jobs: RunJobs
     records: Sequence[Record] = ()
     own_properties: Sequence[tuple[str, object]] = ()
@@ -39,13 +41,8 @@ class Item(pytest.Function):
         plain = super().id
         return type(plain).parse(str(plain))
 
-    @property
-    def job(self) -> Job | None:
-        """None for a group."""
-        return self.unit.job if isinstance(self.unit, OneCase) else None
-
     def runtest(self) -> None:
-        self.records = self.run_jobs(self.unit.jobs())
+        self.records = self.run_jobs(self)
         if isinstance(self.unit, OneCase) and (duplicates := self.unit.duplicates):
             lines = tuple(filter(None, duplicates))
             self.records = [

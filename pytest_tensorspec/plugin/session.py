@@ -21,6 +21,8 @@ from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.plugin.retesting import Retest
 from pytest_tensorspec.runtime.runner import Runner
 
+SHARING = "tscase_sharing"
+"""The key under which xdist's controller tells its workers how to find the frameworks that it has imported."""
 _REPEATED_ON_RERUN = ("check", "seed", "timeout", "threshold", "memory_budget")
 
 _FORWARD_ONLY = "only forward passes ran, so no gradient was checked (--tscase-no-grad)"
@@ -126,7 +128,14 @@ def _settings(config: pytest.Config) -> Settings:
         min_verdicts=option.tscase_min_verdicts,
         min_severity=option.tscase_min_severity,
         regression_threshold_pct=option.tscase_regression_threshold_pct,
+        sharing=_sharing(config),
     )
+
+
+def _sharing(config: pytest.Config) -> str | None:
+    if hasattr(config, "workerinput"):
+        return config.workerinput.get(SHARING)
+    return os.urandom(16).hex() if getattr(config.option, "tx", None) else None
 
 
 def _check_options(config: pytest.Config) -> None:

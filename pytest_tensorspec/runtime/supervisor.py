@@ -3,62 +3,48 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
-import os
-import re
 import signal
 import socket
 import subprocess
 from collections.abc import Sequence
-from typing import Any
 
-import framework_workers.process.launch
 from framework_workers.execute.replies import Failure, FailureKind
-from framework_workers.process.messages import Channel
 from framework_workers.process.supervisor import END, FORK
-from framework_workers.transport.arena import nameless_file
 from pytest_tensorspec.config.settings import Settings
-from pytest_tensorspec.config.targets import BACKENDS, Target, installed_backends
+from pytest_tensorspec.config.targets import Target
 from pytest_tensorspec.runtime.environments import Interpreter, StartupError
+from pytest_tensorspec.runtime.launching import Launch, Started, kill_group
 
 STARTUP_SECONDS = 600.0
 _KILLED = -signal.SIGKILL, ""
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Supervisor:
-    """It starts at once and imports in the background, so that all frameworks import at the same time."""
+    """It starts at once and imports in the background, so that all frameworks import at the same time.
+
+    Where xdist's controller has imported the framework for all, the supervisor is forked from that.
+    """
 
     def __init__(self, target: Target, interpreter: Interpreter, settings: Settings) -> None:
         self.target, self.interpreter, self._settings = target, interpreter, settings
         self._start()
 
-    def _start(self) -> None:
-        target, interpreter = self.target, self.interpreter
-        self._ready = False
+    def _start(self, *, may_share: bool = True) -> None:
+        launch = Launch(self.target, self.interpreter, self._settings)
+        self._pid: int | None = None
+        """Known once it is ready."""
         self._slots: set[int] = set()
         """Those in which this process has a worker."""
-        self._output = nameless_file("tensorspec-output")
-        ours, theirs = socket.socketpair()
-        self._channel = Channel(ours)
-        ours.settimeout(STARTUP_SECONDS)
-        try:
-            with theirs:
-                self._process = subprocess.Popen(
-                    [interpreter.path, framework_workers.process.launch.__file__, str(theirs.fileno())],
-                    stdin=subprocess.DEVNULL,
-                    stdout=self._output,
-                    stderr=self._output,
-                    pass_fds=[theirs.fileno()],
-                    env=_environment(target),
-                    start_new_session=True,  # Ctrl-C reaches pytest alone, which then ends the group.
-                )
-        except OSError as error:
-            ours.close()
-            os.close(self._output)
-            raise self.cannot_start(error.strerror or str(error)) from None
-        with contextlib.suppress(OSError):
-            self._channel.send(_worker_settings(target, self._settings))
+        self._own: Started | None = None
+        if may_share and (channel := launch.join_shared()):
+            self._channel = channel
+        else:
+            try:
+                self._own = launch.start()
+            except OSError as error:
+                raise self.cannot_start(error.strerror or str(error)) from None
+            self._channel = self._own.channel
+        self._channel.socket.settimeout(STARTUP_SECONDS)
 
     def cannot_start(self, cause: str) -> StartupError:
         target, venv = self.target, self.interpreter.venv
@@ -102,23 +88,23 @@ class Supervisor:
         self._slots.add(slot)
 
     def _wait_until_ready(self) -> None:
-        if self._ready:
-            return
-        try:
-            self._channel.receive()
-        except (EOFError, TimeoutError, ValueError) as error:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                if self._process.wait(1) == -signal.SIGKILL:
-                    raise ConnectionError from None
-            silent = (
-                "it did not answer in time"
-                if isinstance(error, TimeoutError)
-                else "it ended without a word; is it Python?"
-            )
-            size = os.fstat(self._output).st_size
-            printed = os.pread(self._output, 2000, max(size - 2000, 0)).decode(errors="replace")
-            raise self.cannot_start(printed.strip() or silent) from None
-        self._ready = True
+        while self._pid is None:
+            try:
+                self._pid = self._channel.receive()
+            except TimeoutError:
+                printed = self._own.last_output() if self._own else ""
+                raise self.cannot_start(printed or "it did not answer in time") from None
+            except (EOFError, ValueError):
+                if self._own:
+                    raise self._why_it_ended(self._own) from None
+                self.close()
+                self._start(may_share=False)  # A process of our own tells why, if it fails too.
+
+    def _why_it_ended(self, own: Started) -> Exception:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if own.process.wait(1) == -signal.SIGKILL:
+                return ConnectionError()
+        return self.cannot_start(own.last_output() or "it ended without a word; is it Python?")
 
     def end_worker(self, slot: int) -> tuple[int, str]:
         """Its exit status and the end of its output. A worker whose supervisor has died was killed with it."""
@@ -138,41 +124,9 @@ class Supervisor:
         self._start()
 
     def close(self) -> None:
+        if self._own:
+            self._own.close()
+            return
+        if self._pid:
+            kill_group(self._pid)
         self._channel.close()
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        os.close(self._output)
-
-
-def _environment(target: Target) -> dict[str, str]:
-    env = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(target.threads))
-    env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    env.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # Huge pages: a large tensor faults far less.
-    env.setdefault("GLOG_minloglevel", "2")
-    if (
-        target.place
-    ):  # A kernel that the device lacks would otherwise run on the CPU, and pass against itself.
-        env.setdefault("FLAGS_enable_api_kernel_fallback", "0")
-    return env | {"PYTHONUNBUFFERED": "1"} | dict(target.env)
-
-
-def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
-    backend, location = target.backend or BACKENDS.get(target.framework), None
-    if backend is None:
-        backend = installed_backends()[target.framework]
-        found = importlib.util.find_spec(backend.partition(":")[0].partition(".")[0])
-        location = found and found.origin
-    return {
-        "backend": backend,
-        "backend_location": location,
-        "adapter_paths": list(map(str, settings.import_paths)),
-        "torch_library": settings.torch_library,
-        "paddle_custom_ops": settings.paddle_custom_ops,
-        "turn": None
-        if target.device_is_numbered
-        else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),
-        "staged": target.staged is not False,
-        "place": target.place,
-        **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads", "compiler", "dynamic")},
-    }
