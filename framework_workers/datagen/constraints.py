@@ -136,7 +136,7 @@ class ZeroRatio(Constraint):
         return values
 
 
-class _Special(Constraint):
+class Special(Constraint):
     """Puts special values into about one element in sixteen, and into at least one."""
 
     def specials(self) -> list[float]:
@@ -165,14 +165,14 @@ class _Special(Constraint):
         return values
 
 
-class HasNan(_Special):
+class HasNan(Special):
     stat = "has_nan"
 
     def specials(self) -> list[float]:
         return [np.nan]
 
 
-class HasInf(_Special):
+class HasInf(Special):
     stat = "has_inf"
 
     def specials(self) -> list[float]:
@@ -218,14 +218,22 @@ class DiagonallyDominant(Constraint):
     stat = "diagonally_dominant"
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        parts = 2 if self.dtype.kind == "complex" else 1
-        terms = parts * max(values.shape[-2:])
+        values *= self.scale(self.dtype, values.shape)
+        diagonal = _diagonal(values)
+        diagonal[...] = self.diagonal(diagonal.shape, self.rng)
+        return values
+
+    @staticmethod
+    def scale(dtype: DType, shape: tuple[int, ...]) -> float:
+        parts = 2 if dtype.kind == "complex" else 1
+        terms = parts * max(shape[-2:])
         # Each term is at most 8, so after these halvings a row or a column sums to 2 at most.
         halvings = 2 + (terms - 1).bit_length()
-        values *= 2.0**-halvings
-        diagonal = _diagonal(values)
-        diagonal[...] = 2.5 + 2 * self.rng.random(diagonal.shape)
-        return values
+        return 2.0**-halvings
+
+    @staticmethod
+    def diagonal(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        return 2.5 + 2 * rng.random(shape)
 
 
 class PositiveDefinite(Constraint):

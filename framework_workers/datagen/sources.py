@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from framework_workers.datagen.at_once import draw_weights, generate_at_once, stream, written_out
-from framework_workers.datagen.large import can_stream, streamed
+from framework_workers.datagen.large import rules_for, streamed
 from framework_workers.datagen.large.blocks import Blocks, Filled, Source, generator_for
 from framework_workers.datagen.storage import storage_of
 from framework_workers.spec import DType, TensorSpec
@@ -35,7 +35,7 @@ def is_streamed(spec: TensorSpec) -> bool:
     """Whether its source works in little memory. Otherwise the source holds the whole tensor."""
     if spec.size <= LARGEST_SMALL:
         return False
-    return can_stream(spec) if spec.elements is None else len(spec.elements) == 1
+    return rules_for(spec) is not None if spec.elements is None else len(spec.elements) == 1
 
 
 def source_of(spec: TensorSpec, key: str) -> Source:

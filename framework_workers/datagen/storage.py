@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from framework_workers.spec import DTYPES, DType
 
 _AS_BITS = {"bfloat16": np.uint16, "float8_e4m3fn": np.uint8, "float8_e5m2": np.uint8}
 _STORAGE = {name: np.dtype(_AS_BITS.get(name, name)) for name in DTYPES}
+_PIECE = 1 << 15
 _BFLOAT16_NAN = 0x7FC0
 _FLOAT8_NAN = 0x7F
 _FLOAT8_SIGN = 0x80
@@ -38,18 +40,36 @@ def decode(stored: np.ndarray, dtype: DType) -> np.ndarray:
     if not is_bits(dtype):
         return stored
     if dtype.itemsize == 1:
-        return _float8_values(dtype)[stored.reshape(-1)].reshape(stored.shape)
-    # A bfloat16 is the upper half of a float32.
-    return (stored.reshape(-1).astype(np.uint32) << np.uint32(16)).view(np.float32).reshape(stored.shape)
+        return _in_pieces(_float8_values(dtype).take, stored, np.float32)
+    bits = stored.astype(np.uint32, order="C")
+    bits <<= np.uint32(16)  # A bfloat16 is the upper half of a float32.
+    return bits.view(np.float32)
 
 
 def encode(values: np.ndarray, dtype: DType) -> np.ndarray:
     """Round values to the nearest of `dtype`, ties to even, and store them."""
     if not is_bits(dtype):
         return values.astype(storage_of(dtype), copy=False)
-    flat = np.ascontiguousarray(values, np.float32).reshape(-1)
-    stored = _bfloat16_bits(flat) if dtype.itemsize == 2 else _float8_bits(flat, dtype)
-    return stored.reshape(values.shape)
+
+    def bits_of(piece: np.ndarray) -> np.ndarray:
+        piece = np.ascontiguousarray(piece, np.float32)
+        return _bfloat16_bits(piece) if dtype.itemsize == 2 else _float8_bits(piece, dtype)
+
+    return _in_pieces(bits_of, values, _AS_BITS[dtype.name])
+
+
+def _in_pieces(
+    convert: Callable[[np.ndarray], np.ndarray], array: np.ndarray, result_type: type
+) -> np.ndarray:
+    """Converts flat pieces, so that the temporary arrays of a large one stay small, in whatever order it lies."""
+    if array.size <= _PIECE:
+        return convert(array.reshape(-1)).reshape(array.shape)
+    result, done = np.empty(array.size, result_type), 0
+    for piece in np.nditer(array, ["external_loop", "buffered"], order="C", buffersize=_PIECE):
+        converted = convert(np.asarray(piece))
+        result[done : done + converted.size] = converted
+        done += converted.size
+    return result.reshape(array.shape)
 
 
 def _bfloat16_bits(values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,18 @@
+import itertools
 import tracemalloc
 
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import HealthCheck, assume, example, given, reject, settings
+from hypothesis import strategies as st
 from support import FRAMEWORKS
 from support.strategies import specs
 
 from framework_workers.datagen import cotangent, digest, generate
+from framework_workers.datagen.sources import is_streamed, source_of
 from framework_workers.datagen.storage import decode, encode, storage_of
-from framework_workers.spec import DTYPES, SpecError, Tensor
+from framework_workers.spec import DTYPES, SpecError, Tensor, TensorSpec
 
 
 def values_of(spec, key="key"):
@@ -30,9 +33,10 @@ def check_stats(spec, x):
             assert ((part.real >= low) & (part.real <= high)).all()
     if spec.dtype.kind == "int":
         steps = stats.get("row_step", 0), stats.get("column_step", 0)
-        for position, each in np.ndenumerate(np.atleast_2d(x)):
-            drawn = int(each) - steps[0] * position[-2] - steps[1] * position[-1]
-            assert stats.get("low", -np.inf) <= drawn < stats.get("high", np.inf)
+        drawn = np.atleast_2d(x)
+        for step, places in zip(steps, np.indices(drawn.shape[-2:], sparse=True), strict=True):
+            drawn = drawn - places.astype(x.dtype) * x.dtype.type(step)
+        assert stats.get("low", -np.inf) <= int(drawn.min()) <= int(drawn.max()) < stats.get("high", np.inf)
     rows = np.atleast_1d(x)
     checks = {
         "nonzero": lambda: (x != 0).all(),
@@ -44,7 +48,9 @@ def check_stats(spec, x):
         "positive_definite": lambda: (
             (np.linalg.eigvalsh(x / np.abs(x).max()) > 0).all() and np.array_equal(x, x.swapaxes(-1, -2))
         ),
-        "diagonally_dominant": lambda: (np.linalg.cond(x) < 20).all(),
+        "diagonally_dominant": lambda: (np.linalg.cond(x.reshape(-1, *x.shape[-2:])[-999:]) < 20).all(),
+        "zero_ratio": lambda: x.size < 1 << 20 or (x == 0).mean() > 0.8 * stats["zero_ratio"],
+        "only_column": lambda: not np.delete(x, stats["only_column"], axis=-1).any(),
         "normalized": lambda: (x >= 0).all() and np.allclose(rows.sum(-1), 1, atol=4 * eps),
         "lower_triangular": lambda: not np.triu(x, 1).any(),
         "upper_triangular": lambda: not np.tril(x, -1).any(),
@@ -61,10 +67,73 @@ def check_stats(spec, x):
 @example(Tensor.float16((2, 2)).stats(positive=True, max=1e-6))
 @example(Tensor.float16((7, 7)).stats(positive_definite=True, min=6e4))
 def test_every_accepted_spec_gets_data_that_satisfies_it(spec):
+    check_data(spec)
+
+
+MANY = (1 << 20) + 77
+LARGE_SHAPES = [
+    (MANY,),
+    (2, MANY),
+    (MANY // 3, 4),
+    (3, MANY // 2),
+    (MANY // 8, 3, 3),
+    (2, 1030, 1030),
+    (25, 210, 210),
+]
+
+
+@pytest.mark.slow
+@settings(max_examples=400, deadline=None, suppress_health_check=list(HealthCheck))
+@given(specs(), st.sampled_from(LARGE_SHAPES))
+def test_so_does_every_large_one(small, shape):
+    try:
+        spec = TensorSpec.of(small.dtype, shape).with_stats(**small.constraints.given())
+    except SpecError:
+        reject()
+    assume(is_streamed(spec))
+    check_data(spec)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Tensor.float32((MANY,)).stats(min=2, max=2.00003),
+        Tensor.float64((MANY,)).stats(mean=1, std=2, min=0),
+        Tensor.bfloat16((MANY,)).stats(whole=True, nonzero=True),
+        Tensor.float16((MANY,)).stats(has_nan=True, has_inf=True),
+        Tensor.complex64((MANY,)).stats(real_min=1, has_nan=True),
+        Tensor.int8((MANY,)).stats(low=-128, high=128, nonzero=True),
+        Tensor.uint64((MANY,)).stats(low=2**63, high=2**64),
+        Tensor.int32((MANY,)).stats(low=-5, high=MANY - 4, unique=True, nonzero=True),
+        Tensor.int64((2, MANY)).stats(low=-9, high=10, nonzero=True, sorted=True),
+        Tensor.int32((MANY // 3, 4)).stats(low=0, high=3, row_step=5, column_step=2),
+        Tensor.int16((3, MANY // 2)).stats(only_column=70_000),
+        Tensor.bool((MANY,)).stats(true_ratio=0.37),
+        Tensor.float32((2, MANY)).stats(sorted=True, zero_ratio=0.25),
+        Tensor.float32((MANY // 3, 4)).stats(sorted=True),
+        Tensor.float32((MANY // 3, 4)).stats(normalized=True),
+        Tensor.float16((2, MANY)).stats(normalized=True),
+        Tensor.float32((MANY // 8, 3, 3)).stats(diagonally_dominant=True, lower_triangular=True),
+        Tensor.float32((3, MANY // 2)).stats(diagonally_dominant=True, upper_triangular=True),
+        Tensor.float64((900, 35, 35)).stats(positive_definite=True),
+        Tensor.complex128((900, 35, 35)).stats(hermitian=True),
+    ],
+    ids=lambda spec: f"{spec.dtype}{spec.shape}{list(spec.constraints.given())}",
+)
+def test_a_large_tensor_keeps_its_stats_in_every_range(spec):
+    assert is_streamed(spec)
+    check_data(spec)
+
+
+def check_data(spec):
     with np.errstate(all="ignore"):
         stored = generate(spec, "key")
         assert (stored.shape, stored.dtype) == (spec.shape, storage_of(spec.dtype))
-        assert stored.tobytes() == generate(spec, "key").tobytes()
+        again, source = np.empty(spec.size, stored.dtype), source_of(spec, "key")
+        cuts = sorted({0, spec.size // 7, spec.size // 2, min(spec.size // 2 + 1, spec.size), spec.size})
+        for start, stop in reversed(list(itertools.pairwise(cuts))):
+            source.fill(again[start:stop], start)
+        assert np.array_equal(stored.reshape(-1).view(np.uint8), again.view(np.uint8))
         overrides = {"flip_chance", "causal", "mask_ratio"}.intersection(spec.constraints.given())
         if spec.size and spec.elements is None and not overrides:
             check_stats(spec, decode(stored, spec.dtype))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Protocol
 
@@ -116,3 +116,17 @@ def random_words(key: str, count: int, itemsize: int) -> np.ndarray:
     words = pool[first % places :][:count] * even_factor
     words += pool[second % places :][:count]
     return words
+
+
+def rectangles(block: np.ndarray, start: int, width: int) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Cuts a flat block into the end of a row, whole rows, and the start of a row, where rows have that width.
+
+    Each is a view of two axes, and comes with the row and the column of its first element.
+    """
+    done = 0
+    while done < block.size:
+        row, column = divmod(start + done, width)
+        length = min(width - column, block.size - done)
+        rows = (block.size - done) // width if length == width else 1
+        yield block[done : done + rows * length].reshape(rows, length), row, column
+        done += rows * length

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from framework_workers.datagen.constraints import DiagonallyDominant, Nonzero, Whole
 from framework_workers.datagen.draws import is_tailed, moments, parts_of, raw_words, spread_evenly
 from framework_workers.datagen.large import marks
 from framework_workers.datagen.large.blocks import (
@@ -31,6 +32,8 @@ Change = Callable[[np.ndarray], np.ndarray]
 Draw = Callable[[np.ndarray, str], None]
 """Fills a block, or the start of one, from its key."""
 
+_BY_VALUE = (Whole, Nonzero)
+MET_BY_DRAWING = frozenset(each.stat for each in _BY_VALUE)
 _TABLE_WORDS = 1 << 16
 _QUANTILES = 1 << 18
 _WIDEST_SMALL_RANGE = 1 << 8
@@ -39,8 +42,8 @@ _FIFTH_ROOT_OF_SIX = 1.430969
 """Rounded down, so that no value passes 8."""
 
 
-def elements(spec: TensorSpec, key: str, change: Change | None = None) -> Source:
-    stats, dtype = spec.constraints, spec.dtype
+def elements(spec: TensorSpec, key: str) -> Source:
+    stats, dtype, change = spec.constraints, spec.dtype, _change_for(spec)
     if isinstance(stats, BoolStats):
         return _booleans(stats, spec.size, key)
     if isinstance(stats, FloatStats):
@@ -51,6 +54,26 @@ def elements(spec: TensorSpec, key: str, change: Change | None = None) -> Source
         assert isinstance(stats, ComplexStats)
         draw = _complex_numbers(dtype, stats, change)
     return Blocks(spec.size, BLOCK_BYTES // dtype.itemsize, lambda out, start: draw(out, f"{key}/{start}"))
+
+
+def _change_for(spec: TensorSpec) -> Change | None:
+    """What the stats do to each float alone. Where floats come from a table, this is done once, to the table."""
+    given = spec.constraints.given()
+    constraints = [
+        each(spec.dtype, spec.constraints, generator_for("unused"))
+        for each in _BY_VALUE
+        if each.stat in given
+    ]
+    is_scaled = DiagonallyDominant.stat in given
+
+    def change(values: np.ndarray) -> np.ndarray:
+        for constraint in constraints:
+            values = constraint.apply(values)
+        if is_scaled:
+            values *= DiagonallyDominant.scale(spec.dtype, spec.shape)
+        return values
+
+    return change if constraints or is_scaled else None
 
 
 def _booleans(stats: BoolStats, size: int, key: str) -> Source:
