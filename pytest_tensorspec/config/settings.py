@@ -28,6 +28,7 @@ _KEYS: dict[str, Types] = {
     **dict.fromkeys(("install", "repeat", "require_device_compare", "junit_properties"), bool),
     **dict.fromkeys(("thresholds", "compare_priority", "paddle_custom_ops"), list),
     "seed": int,
+    "compile_cache": (str, bool),
     **dict.fromkeys(("timeout", "regression_threshold_pct", "min_verdicts"), (int, float)),
     "targets": dict,
     "torch_library": dict,
@@ -79,6 +80,8 @@ class Settings:
     min_verdicts: float | None = None
     min_severity: Severity = Severity.TAIL
     junit_properties: bool = True
+    compile_cache: Path | None = None
+    """The folder in which compiled code is kept between runs."""
     sharing: str | None = None
     """Under xdist, a word that only this run's processes know, by which they find its shared imports."""
 
@@ -146,6 +149,18 @@ def _venv_dir(table: dict[str, Any], root: Path) -> Path:
     return platformdirs.user_cache_path("pytest-tensorspec") / "venvs"
 
 
+def _compile_cache(table: dict[str, Any], root: Path) -> Path | None:
+    if named := os.environ.get("TENSORSPEC_COMPILE_CACHE"):
+        chosen = {"0": False, "false": False, "1": True, "true": True}.get(
+            named.lower(), os.path.abspath(named)
+        )
+    else:
+        chosen = table.get("compile_cache", True)
+    if chosen is True:
+        return platformdirs.user_cache_path("pytest-tensorspec") / "compiled"
+    return root / os.path.expanduser(chosen) if chosen else None
+
+
 def _paths(table: dict[str, Any], key: str, root: Path) -> tuple[Path, ...]:
     return tuple(root / each for each in strings(table.get(key, []), key))
 
@@ -169,6 +184,7 @@ def load_settings(
     settings = Settings(
         root=root,
         venv_dir=_venv_dir(table, root),
+        compile_cache=_compile_cache(table, root),
         chosen=chosen or Header(),
         configured=Header(
             strings(table.get("target", []), "target"), table.get("reference"), table.get("arbiter")

@@ -148,5 +148,9 @@ def _worker_settings(target: Target, settings: Settings) -> dict[str, Any]:
         else int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0),
         "staged": target.staged is not False,
         "place": target.place,
+        "own_variables": [name for name, _ in target.env],
+        "compile_cache": str(settings.compile_cache)
+        if settings.compile_cache and target.has_our_backend
+        else None,
         **{key: getattr(target, key) for key in ("device", "mode", "amp", "threads", "compiler", "dynamic")},
     }

@@ -15,6 +15,7 @@ import numpy as np
 
 from framework_workers.backends import DeviceBackend, Pullback, allowed
 from framework_workers.backends.jax import keys, native, transforms
+from framework_workers.backends.jax.executables import keep_executables
 from framework_workers.backends.jax.namespace import JaxNamespace
 from framework_workers.backends.jax.program import Program
 from framework_workers.datagen.storage import storage_of
@@ -61,6 +62,11 @@ class JaxBackend(DeviceBackend):
         compiled = settings["mode"] == "compiled"
         self.staged, self.must_stage = compiled or settings["staged"], compiled
         compiles_quickly = self.staged and not compiled and device.kind == "cpu"
+        self._kept = {}
+        if "compile_cache" in settings:  # A guest leaves its process as it is.
+            # In compiled mode the compiler is under test, and a run op by op is there to confirm a mismatch.
+            folder = settings["compile_cache"] if compiles_quickly else None
+            self._kept["compile_cache"] = keep_executables(folder, settings["own_variables"])
         self.options = quick_compiler_options() if compiles_quickly else {}
         self._calls, self._seed = 0, np.uint32(0)
         self._program: Program | None = None
@@ -71,7 +77,7 @@ class JaxBackend(DeviceBackend):
 
     def describe(self) -> dict[str, Any]:
         settings = {"tf32": False, "staged": self.staged, "compiler_options": self.options}
-        return {"version": jax.__version__, "device": self.device.device_kind, **settings}
+        return {"version": jax.__version__, "device": self.device.device_kind, **settings, **self._kept}
 
     def tensor(
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
