@@ -92,6 +92,22 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     known.file_or_dir = [*known.file_or_dir, *(getattr(known, "tscase", None) or ())]
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> Generator[None, int, int]:
+    """A choice of the user's own, by xdist's variable or by this hook in a conftest, stands."""
+    cores = yield
+    answering = config.hook.pytest_xdist_auto_num_workers.get_hookimpls()
+    has_own_hook = sum(not each.wrapper for each in answering) > 1
+    if not config.option.tscase or has_own_hook or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+        return cores
+    from pytest_tensorspec.plugin.sizing import choose_workers
+
+    if (choice := choose_workers(config, cores)) is None:
+        return cores
+    config.pluginmanager.register(choice)
+    return choice.workers
+
+
 def _plugin(config: pytest.Config) -> Plugin:
     if _PLUGIN not in config.stash:
         from pytest_tensorspec.plugin.assembly import Plugin
