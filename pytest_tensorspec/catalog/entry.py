@@ -13,6 +13,7 @@ from framework_workers.spec.operation import Cancellation, Mapping, MappingKind,
 from framework_workers.spec.signature import Parameter, Signature
 from pytest_tensorspec.cases.model import CaseError
 from pytest_tensorspec.catalog.exact import exact_mapping, keeps_places
+from pytest_tensorspec.catalog.results import Result, read_results
 from pytest_tensorspec.catalog.signatures import parse_parameters
 from pytest_tensorspec.catalog.undefined import Undefined, read_undefined
 from pytest_tensorspec.config.tables import ConfigError, Types, check_table, strings
@@ -37,6 +38,8 @@ ENTRY_KEYS: dict[str, Types] = {
     "ties": bool,
     "rounds_early": bool,
     "view": _NAME_OR_TABLE,
+    "result": (str, dict, list),
+    "temporaries": (str, dict, list),
     "domain": dict,
     "undefined": list,
     "choices": dict,
@@ -86,10 +89,15 @@ class Op:
     undefined: tuple[Undefined, ...] = ()
     choices: dict[str, list[Any]] = field(default_factory=dict)
     """`undefined` and `choices` are the entry's own. `Catalog` adds those of the family and of all ops."""
+    results: tuple[Result, ...] | None = None
+    temporaries: tuple[Result, ...] | None = None
+    """These two are None where the entry does not say."""
     defined_as: str = ""
     """The built-in entry that says what it means, as `family:entry`."""
 
     _operations: dict[tuple[str, str], Operation] = field(default_factory=dict, repr=False, compare=False)
+    derived: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Where other modules keep what they work out once for an op."""
 
     @property
     def key(self) -> str:
@@ -224,6 +232,8 @@ def build_op(
             rounds_early=entry.get("rounds_early", False),
         ),
         domain=entry.get("domain", {}),
+        results=read_results(entry.get("result"), f"{where}: result"),
+        temporaries=read_results(entry.get("temporaries"), f"{where}: temporaries"),
     )
     _check_parameter_names(op, signature, where)
     return op

@@ -5,9 +5,15 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from framework_workers.spec.nests import leaves
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.catalog.programs import ProgramOp
+from pytest_tensorspec.catalog.results.calls import made_by
+from pytest_tensorspec.catalog.results.foresight import Foreseen
+from pytest_tensorspec.catalog.results.steps import made_by_program
+
+_BEYOND_ANY_MACHINE = 1 << 100
+"""Counts stop here, so that a float can hold what is made of them."""
 
 
 class Footprint(NamedTuple):
@@ -25,13 +31,37 @@ class Footprint(NamedTuple):
 
 
 def footprint_of(case: Case, op: Op) -> Footprint:
-    tensors = case.tensors
-    sizes = [max(spec.size, spec.layout.span if spec.layout else 0) * spec.dtype.itemsize for spec in tensors]
-    outputs, elements = max(sizes, default=0), max((spec.size for spec in tensors), default=0)
-    if op.signature and (shaped := [p.name for p in op.signature.parameters.values() if "sizes" in p.roles]):
-        given = op.signature.bind(case.args, dict(case.kwargs))
-        asked = math.prod(abs(length) for length in leaves(given.get(shaped[0])) if type(length) is int)
-        outputs = max(outputs, asked * min((spec.dtype.itemsize for spec in tensors), default=4))
-        elements = max(elements, asked)
-    gradients = sum(spec.nbytes for spec in tensors if spec.need_grad)
-    return Footprint(sum(sizes), outputs, gradients, max(outputs, gradients), elements)
+    """It raises for no arguments, and its cost does not grow with their sizes."""
+    inputs = gradients = most_elements = 0
+    for spec in case.tensors:
+        size, layout, itemsize = math.prod(spec.shape), spec.layout, spec.dtype.itemsize
+        inputs += (max(size, layout.span) if layout else size) * itemsize
+        if spec.need_grad:
+            gradients += size * itemsize
+        if size > most_elements:
+            most_elements = size
+    kwargs = dict(case.kwargs)
+    made = made_by_program(op, kwargs) if type(op) is ProgramOp else made_by(op, case.args, kwargs)
+    outputs, elements = _measure(made.results)
+    if made.changed:
+        changed, _ = _measure(made.changed)
+        outputs = max(outputs, changed) if op.returns_mutated else outputs + changed
+    temporaries = outputs if made.temporaries is None else _measure(made.temporaries)[0]
+    if gradients:  # A backward pass has intermediate results of either size.
+        temporaries = max(temporaries, outputs, gradients)
+    counts = inputs, outputs, gradients, temporaries, max(most_elements, elements)
+    if inputs + outputs + temporaries > _BEYOND_ANY_MACHINE:
+        return Footprint(*(min(each, _BEYOND_ANY_MACHINE) for each in counts))
+    return Footprint(*counts)
+
+
+def _measure(tensors: list[Foreseen]) -> tuple[int, int]:
+    """Their bytes together, and the elements of the largest."""
+    total = most = 0
+    for shape, dtype in tensors:
+        size = math.prod(shape)
+        if size > 0:  # An invalid call may ask for a negative length.
+            total += size * dtype.itemsize
+        if size > most:
+            most = size
+    return total, most

@@ -16,6 +16,7 @@ from pytest_tensorspec.catalog.definitions import Definition
 from pytest_tensorspec.catalog.domains import INVALID_CALL_ERRORS, STAT_NAMES, find_rule, rule_options
 from pytest_tensorspec.catalog.domains.common import constrained
 from pytest_tensorspec.catalog.entry import Op
+from pytest_tensorspec.catalog.results.foresight import result_faults
 
 _SAMPLES = [
     TensorSpec.of(DTYPES[dtype], shape)
@@ -57,6 +58,9 @@ class EntryCheck:
         yield from self._mapping_options()
         yield from self._tensor_names()
         yield from self._exploring()
+        for key, stated in (("result", self.op.results), ("temporaries", self.op.temporaries)):
+            for result in stated or ():
+                yield from (Idle(key, why) for why in result_faults(result, self.parameters))
         if self.op.view is None and "view" in self.definition.table:
             yield Idle("view", "it has no name")
         for parameter, domain in self.op.domain.items():

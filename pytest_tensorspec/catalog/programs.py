@@ -31,6 +31,8 @@ _ONE_ANSWER_IN_A_FRAMEWORK = (
 class ProgramOp(Op):
     program: Program | None = None
     called: dict[str, Op] = field(default_factory=dict)
+    op_called: OpCalled | None = field(default=None, repr=False, compare=False)
+    """Finds the op of a step, once its arguments are known."""
 
     @property
     def key(self) -> str:
@@ -97,6 +99,7 @@ def program_op(case: Case, find_op: Callable[[str], Op], op_called: OpCalled) ->
         ),
         program=case.program,
         called=called,
+        op_called=op_called,
     )
 
 

@@ -1,10 +1,8 @@
 """No domain rule's cost grows with a tensor's size. One that did would run out of memory here, or never end."""
 
 import contextlib
-import resource
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from support import ROOT
@@ -20,15 +18,7 @@ from pytest_tensorspec.catalog import Catalog
 HUGE = 1 << 40
 SHAPES = [(HUGE,), (2,), (2, HUGE), (HUGE, 2), (0, HUGE), (HUGE, 0), (2, HUGE, 3), (HUGE,) * 4]
 CATALOG = Catalog()
-
-
-@pytest.fixture(autouse=True)
-def little_memory():
-    limits = resource.getrlimit(resource.RLIMIT_AS)
-    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (in_use + (256 << 20), limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_AS, limits)
+pytestmark = pytest.mark.usefixtures("little_memory")
 
 
 def calls_with_rules():
