@@ -49,7 +49,7 @@ def check_stats(spec, x):
             (np.linalg.eigvalsh(x / np.abs(x).max()) > 0).all() and np.array_equal(x, x.swapaxes(-1, -2))
         ),
         "diagonally_dominant": lambda: (np.linalg.cond(x.reshape(-1, *x.shape[-2:])[-999:]) < 20).all(),
-        "zero_ratio": lambda: x.size < 1 << 20 or (x == 0).mean() > 0.8 * stats["zero_ratio"],
+        "zero_ratio": lambda: x.size < 1 << 20 or (x == 0).mean() >= 0.8 * stats["zero_ratio"],
         "only_column": lambda: not np.delete(x, stats["only_column"], axis=-1).any(),
         "normalized": lambda: (x >= 0).all() and np.allclose(rows.sum(-1), 1, atol=4 * eps),
         "lower_triangular": lambda: not np.triu(x, 1).any(),

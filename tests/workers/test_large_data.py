@@ -89,7 +89,7 @@ def test_the_distribution_is_that_of_a_small_tensor(spec):
     assert (
         np.abs(np.searchsorted(drawn, probes) - np.searchsorted(expected, probes)).max() < 0.004 * drawn.size
     )
-    assert drawn[[9, -10]] == pytest.approx(expected[[9, -10]], abs=0.5 * expected.std())
+    assert drawn[[99, -100]] == pytest.approx(expected[[99, -100]], abs=0.2 * expected.std())
     assert np.unique(drawn[drawn > 1]).size > 0.95 * np.unique(expected[expected > 1]).size
     # Sums vary as those of independent elements do.
     assert parts.reshape(-1, 256).sum(-1).std() == pytest.approx(16 * expected.std(), rel=0.06)
@@ -230,7 +230,7 @@ def test_the_bits_of_large_tensors_are_the_same_everywhere():
     for spec in itertools.chain(PLAIN, FLOATS, MASKS, others):
         arrays.append(np.empty(5000, storage_of(spec.dtype)))
         source_of(spec, "key").fill(arrays[-1], (1 << 32) - 2500)
-    assert digest(arrays) == 3145570354
+    assert digest(arrays) == 967217226
 
 
 def test_a_digest_does_not_depend_on_how_it_is_shared_out(monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 from framework_workers.datagen.at_once import FIXED_KEY
 from framework_workers.datagen.constraints import IN_ORDER
 from framework_workers.datagen.large import places, rules, spanning
-from framework_workers.datagen.large.blocks import BLOCK_BYTES, Blocks, Source
+from framework_workers.datagen.large.blocks import BLOCK_BYTES, PAGE_BYTES, Blocks, Source
 from framework_workers.datagen.large.elements import MET_BY_DRAWING, elements
 from framework_workers.spec import TensorSpec
 
@@ -69,4 +69,11 @@ def streamed(spec: TensorSpec, key: str) -> Source:
             step.apply(block, start)
 
     unit = max(rule.unit(spec) for rule in chosen.values())
-    return Blocks(spec.size, max(BLOCK_BYTES // spec.dtype.itemsize // unit, 1) * unit, make)
+
+    def whole_units(most_bytes: int) -> int:
+        return max(most_bytes // spec.dtype.itemsize // unit, 1) * unit
+
+    if any(step.draws for step in steps):  # These are slower, so a smaller block keeps a short range cheap.
+        return Blocks(spec.size, whole_units(BLOCK_BYTES // 4), make)
+    page = whole_units(PAGE_BYTES)
+    return Blocks(spec.size, max(whole_units(BLOCK_BYTES) // page, 1) * page, make, page)

@@ -13,8 +13,10 @@ import numpy as np
 
 from framework_workers.datagen.at_once import restarted
 
-BLOCK_BYTES = 1 << 18
-"""Smaller blocks spend their time in Python, under the interpreter's lock. Larger ones leave the cache."""
+BLOCK_BYTES = 1 << 20
+"""With smaller blocks, threads wait for the interpreter's lock. Larger ones leave the cache."""
+PAGE_BYTES = 1 << 15
+"""So much is made for the shortest range, where a part of a block can be made alone."""
 _THIS_THREAD = threading.local()
 
 
@@ -35,14 +37,16 @@ class Filled:
 
 
 class Blocks:
-    """`make(out, start)` is only ever asked for one whole block. The last one may be short.
+    """`make(out, start)` is asked for whole pages of one block. The tensor's last page may be short.
 
-    Each thread keeps the last block of which it wanted a part, so many short ranges in a row cost no more than
-    the blocks that they touch.
+    Both lengths count elements, and a block is one page unless `page` divides it. Each thread keeps the last page
+    of which it wanted a part, so many short ranges in a row cost no more than the pages that they touch.
     """
 
-    def __init__(self, size: int, length: int, make: Callable[[np.ndarray, int], None]) -> None:
-        self._size, self._length, self._make = size, length, make
+    def __init__(
+        self, size: int, length: int, make: Callable[[np.ndarray, int], None], page: int | None = None
+    ) -> None:
+        self._size, self._length, self._make, self._page = size, length, make, page or length
         self._kept = threading.local()
         _have_malloc_keep_blocks()
 
@@ -50,21 +54,25 @@ class Blocks:
         stop = start + out.size
         if start < 0 or stop > self._size:
             raise IndexError(f"elements {start} to {stop} are not among the tensor's {self._size}")
-        for first in range(start - start % self._length, stop, self._length):
-            end = min(first + self._length, self._size)
-            low, high = max(first, start), min(end, stop)
-            part = out[low - start : high - start]
-            if part.size == end - first:
-                self._make(part, first)
-            elif part.size:
-                part[:] = self._block(first, end, out.dtype)[low - first : high - first]
+        end_of_whole_pages = stop if stop == self._size else stop - stop % self._page
+        at = start
+        while at < stop:
+            into_page = at % self._page
+            if into_page or at >= end_of_whole_pages:
+                part = self._page_at(at - into_page, out.dtype)[into_page : into_page + stop - at]
+                out[at - start :][: part.size] = part
+            else:
+                end_of_block = at - at % self._length + self._length
+                part = out[at - start : min(end_of_block, end_of_whole_pages) - start]
+                self._make(part, at)
+            at += part.size
 
-    def _block(self, first: int, end: int, storage: np.dtype) -> np.ndarray:
-        if getattr(self._kept, "first", None) != first:
-            block = np.empty(end - first, storage)
-            self._make(block, first)
-            self._kept.first, self._kept.block = first, block
-        return self._kept.block
+    def _page_at(self, start: int, storage: np.dtype) -> np.ndarray:
+        if getattr(self._kept, "start", None) != start:
+            page = np.empty(min(self._page, self._size - start), storage)
+            self._make(page, start)
+            self._kept.start, self._kept.page = start, page
+        return self._kept.page
 
 
 @cache
@@ -102,8 +110,8 @@ def _pool(itemsize: int) -> np.ndarray:
     return words.view(f"u{itemsize}") | 1
 
 
-def random_words(key: str, count: int, itemsize: int) -> np.ndarray:
-    """At most a block of odd, unsigned words of 4 or 8 bytes. Use their high bits.
+def random_words(key: str, skipped: int, count: int, itemsize: int) -> np.ndarray:
+    """A part of the key's block of odd, unsigned words of 4 or 8 bytes. Use their high bits.
 
     numpy's generators take five times as long as a copy. This takes one stretch of a fixed pool, multiplies it,
     and adds another. The key chooses both stretches and the factor, and even where two keys choose the same
@@ -113,8 +121,8 @@ def random_words(key: str, count: int, itemsize: int) -> np.ndarray:
     places = pool.size - BLOCK_BYTES // itemsize
     first, second, factor = numbers_for(key)[:3]
     even_factor = pool.dtype.type((factor << 2 | 2) % 256**itemsize)
-    words = pool[first % places :][:count] * even_factor
-    words += pool[second % places :][:count]
+    words = pool[first % places + skipped :][:count] * even_factor
+    words += pool[second % places + skipped :][:count]
     return words
 
 

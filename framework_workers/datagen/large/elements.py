@@ -13,6 +13,7 @@ from framework_workers.datagen.draws import is_tailed, moments, parts_of, raw_wo
 from framework_workers.datagen.large import marks
 from framework_workers.datagen.large.blocks import (
     BLOCK_BYTES,
+    PAGE_BYTES,
     Blocks,
     Filled,
     Source,
@@ -29,15 +30,19 @@ from framework_workers.spec.stats import BoolStats, ComplexStats, FloatStats, In
 
 Change = Callable[[np.ndarray], np.ndarray]
 """Gives each value another, by that value alone. It may work in place."""
-Draw = Callable[[np.ndarray, str], None]
-"""Fills a block, or the start of one, from its key."""
+Draw = Callable[[np.ndarray, str, int], None]
+"""`draw(out, key, skipped)` makes pages of the key's block, after so many of its elements."""
 
 _BY_VALUE = (Whole, Nonzero)
 MET_BY_DRAWING = frozenset(each.stat for each in _BY_VALUE)
-_TABLE_WORDS = 1 << 16
+_WORD_BYTES = 16
+_CHOICE_BITS = 15
+_TABLE_BYTES = _WORD_BYTES << _CHOICE_BITS
 _QUANTILES = 1 << 18
 _WIDEST_SMALL_RANGE = 1 << 8
 _WIDEST_SCALED_RANGE = 1 << 24
+_BOOLEANS_IN_A_BLOCK = 1 << 18
+_WIDE_INTEGERS_IN_A_BLOCK = 1 << 15
 _FIFTH_ROOT_OF_SIX = 1.430969
 """Rounded down, so that no value passes 8."""
 
@@ -46,14 +51,22 @@ def elements(spec: TensorSpec, key: str) -> Source:
     stats, dtype, change = spec.constraints, spec.dtype, _change_for(spec)
     if isinstance(stats, BoolStats):
         return _booleans(stats, spec.size, key)
+    if isinstance(stats, IntStats):
+        return _integers(dtype, stats, spec.size, key)
     if isinstance(stats, FloatStats):
-        draw = _floats(dtype, stats, change)
-    elif isinstance(stats, IntStats):
-        draw = _integers(dtype, stats, spec.size)
-    else:
-        assert isinstance(stats, ComplexStats)
-        draw = _complex_numbers(dtype, stats, change)
-    return Blocks(spec.size, BLOCK_BYTES // dtype.itemsize, lambda out, start: draw(out, f"{key}/{start}"))
+        return _in_blocks(_floats(dtype, stats, change), spec.size, dtype.itemsize, key)
+    assert isinstance(stats, ComplexStats)
+    return _complex_numbers(dtype, stats, change, spec.size, key)
+
+
+def _in_blocks(draw: Draw, size: int, itemsize: int, key: str) -> Source:
+    length = BLOCK_BYTES // itemsize
+
+    def make(out: np.ndarray, start: int) -> None:
+        block, skipped = divmod(start, length)
+        draw(out, f"{key}/{block}", skipped)
+
+    return Blocks(size, length, make, PAGE_BYTES // itemsize)
 
 
 def _change_for(spec: TensorSpec) -> Change | None:
@@ -86,24 +99,25 @@ def _booleans(stats: BoolStats, size: int, key: str) -> Source:
         octets = raw_words(generator_for(f"{key}/{start}"), (out.size + 7) // 8, "u1")
         out[:] = np.unpackbits(octets, count=out.size).view(np.bool_)
 
-    return Blocks(size, BLOCK_BYTES, make)
+    return Blocks(size, _BOOLEANS_IN_A_BLOCK, make)
 
 
-def _complex_numbers(dtype: DType, stats: ComplexStats, change: Change | None) -> Draw:
+def _complex_numbers(dtype: DType, stats: ComplexStats, change: Change | None, size: int, key: str) -> Source:
     part = part_of(dtype)
     real_stats, imag_stats = parts_of(dtype, stats)
     real, imag = _floats(part, real_stats, change), _floats(part, imag_stats, change)
-    if real_stats == imag_stats:
-        return lambda out, key: real(out.view(storage_of(part)), key)
 
-    def draw(out: np.ndarray, key: str) -> None:
+    def draw(out: np.ndarray, key: str, skipped: int) -> None:
+        if real_stats == imag_stats:
+            real(out.view(storage_of(part)), key, 2 * skipped)
+            return
         values = np.empty(out.size, storage_of(part))
-        real(values, f"{key}/real")
+        real(values, f"{key}/real", skipped)
         out.real = values
-        imag(values, f"{key}/imag")
+        imag(values, f"{key}/imag", skipped)
         out.imag = values
 
-    return draw
+    return _in_blocks(draw, size, dtype.itemsize, key)
 
 
 def _floats(dtype: DType, stats: FloatStats, change: Change | None) -> Draw:
@@ -112,7 +126,7 @@ def _floats(dtype: DType, stats: FloatStats, change: Change | None) -> Draw:
         quantiles = encode(np.array([low]), dtype) if low == high else _float_quantiles(dtype, stats)
         if change:
             quantiles = encode(change(decode(quantiles, dtype).copy()), dtype)
-        return (lambda out, key: out.fill(quantiles[0])) if low == high else _from_table(quantiles)
+        return (lambda out, key, skipped: out.fill(quantiles[0])) if low == high else _from_table(quantiles)
     if stats.is_normal:
         draw = _normal(dtype, *moments(stats, low, high), low, high)
     else:
@@ -120,21 +134,21 @@ def _floats(dtype: DType, stats: FloatStats, change: Change | None) -> Draw:
     if not change:
         return draw
 
-    def changed(out: np.ndarray, key: str) -> None:
-        draw(out, key)
+    def changed(out: np.ndarray, key: str, skipped: int) -> None:
+        draw(out, key, skipped)
         out[:] = change(out)
 
     return changed
 
 
-def _signed_words(out: np.ndarray, key: str) -> np.ndarray:
+def _signed_words(out: np.ndarray, key: str, skipped: int) -> np.ndarray:
     """As floats of the type of `out`. Being odd, they are symmetric about zero, and never zero."""
-    return random_words(key, out.size, out.itemsize).view(f"i{out.itemsize}").astype(out.dtype)
+    return random_words(key, skipped, out.size, out.itemsize).view(f"i{out.itemsize}").astype(out.dtype)
 
 
-def _tailed(out: np.ndarray, key: str) -> None:
+def _tailed(out: np.ndarray, key: str, skipped: int) -> None:
     """2u + 6u^5, with the 6 taken into u to save a step."""
-    scaled = _signed_words(out, key)
+    scaled = _signed_words(out, key, skipped)
     scaled *= _FIFTH_ROOT_OF_SIX * 2.0 ** (1 - 8 * out.itemsize)
     factor = np.square(scaled)
     np.square(factor, out=factor)
@@ -157,8 +171,8 @@ def _uniform(dtype: DType, low: float, high: float) -> Draw:
     with np.errstate(over="ignore"):
         least, most = place(ends, ends).tolist()
 
-    def draw(out: np.ndarray, key: str) -> None:
-        place(_signed_words(out, key), out)
+    def draw(out: np.ndarray, key: str, skipped: int) -> None:
+        place(_signed_words(out, key, skipped), out)
         if least < low or most > high:  # By rounding.
             out.clip(low, high, out=out)
 
@@ -175,7 +189,7 @@ def _standard_normal(count: int) -> np.ndarray:
 
 @cache
 def _normal_table(dtype: DType) -> np.ndarray:
-    count = _TABLE_WORDS * 8 // dtype.itemsize
+    count = _TABLE_BYTES // dtype.itemsize
     return _standard_normal(count).astype(storage_of(dtype))[shuffled(count)]
 
 
@@ -184,23 +198,24 @@ def _normal(dtype: DType, mean: float, std: float, low: float, high: float) -> D
     table = _normal_table(dtype)
     reach = 1.5 * float(table.max()) * std
 
-    def draw(out: np.ndarray, key: str) -> None:
-        first, second = _looked_up(table, key)
+    def turn(first: np.ndarray, second: np.ndarray, halves: np.ndarray, key: str) -> None:
         cosine_squared = 0.25 + numbers_for(f"{key}/angle")[0] / 2**65
         cosine, sine = math.sqrt(cosine_squared), math.sqrt(1 - cosine_squared)
-        turned = np.empty((2, first.size), table.dtype)
+        turned = np.empty(halves.shape, table.dtype)
         np.multiply(first, cosine / sine, out=turned[0])
         turned[0] += second
         np.multiply(second, cosine / sine, out=turned[1])
         turned[1] -= first
-        values = turned.reshape(-1)[: out.size]
-        with np.errstate(over="ignore"):
-            values *= sine * std
-            np.add(values, mean, out=out)
-        if mean - reach < low or mean + reach > high:
-            out.clip(low, high, out=out)
+        if abs(mean) + reach > dtype.highest:
+            turned = turned.astype(np.float64)
+        turned *= sine * std
+        turned += mean
+        if low < mean - reach and mean + reach < high:
+            halves[...] = turned
+        else:
+            turned.clip(low, high, out=halves)
 
-    return draw
+    return _mixing(table, turn)
 
 
 @lru_cache(maxsize=16)
@@ -213,42 +228,56 @@ def _float_quantiles(dtype: DType, stats: FloatStats) -> np.ndarray:
     return encode(spread_evenly(units, None if is_tailed(dtype, stats) else (low, high)), dtype)
 
 
-def _looked_up(table: np.ndarray, key: str) -> np.ndarray:
-    """The two halves of a block. Each 8 bytes are a random word of the table."""
-    choices = random_words(key, BLOCK_BYTES // 8, 4)
-    choices >>= 16
-    return table.view(np.uint64).take(choices, mode="wrap").view(table.dtype).reshape(2, -1)
+def _mixing(table: np.ndarray, mix: Callable[[np.ndarray, np.ndarray, np.ndarray, str], None]) -> Draw:
+    """A page is a run of random words of the table, until the two halves of the page are mixed.
+
+    `mix(first, second, halves, key)` gets a row for each page, and writes `halves[0]` and `halves[1]`.
+    """
+    words, page = table.view(f"V{_WORD_BYTES}"), PAGE_BYTES // table.itemsize
+
+    def halves_of(flat: np.ndarray, pages: int) -> np.ndarray:
+        return flat.reshape(pages, 2, -1).swapaxes(0, 1)
+
+    def draw(out: np.ndarray, key: str, skipped: int) -> None:
+        pages = -(-out.size // page)
+        choices = random_words(
+            key, skipped * table.itemsize // _WORD_BYTES, pages * PAGE_BYTES // _WORD_BYTES, 4
+        )
+        choices >>= 32 - _CHOICE_BITS
+        first, second = words.take(halves_of(choices, pages), mode="wrap").view(table.dtype)
+        whole_pages = np.empty(pages * page, out.dtype) if out.size % page else out
+        mix(first, second, halves_of(whole_pages.view(table.dtype), pages), key)
+        if whole_pages is not out:
+            out[:] = whole_pages[: out.size]
+
+    return draw
 
 
 @cache
 def _coin_tosses(itemsize: int) -> np.ndarray:
-    """A block of elements that have all of their bits set, or none."""
-    tosses = own_generator("coins").integers(-1, 1, BLOCK_BYTES // itemsize, dtype=np.int8)
+    """Two pages of elements that have all of their bits set, or none."""
+    tosses = own_generator("coins").integers(-1, 1, 2 * PAGE_BYTES // itemsize, dtype=np.int8)
     return tosses.astype(f"i{itemsize}").view(f"u{itemsize}")
 
 
 def _from_table(quantiles: np.ndarray) -> Draw:
     """For elements of one or two bytes, which take too long to compute or to look up one by one.
 
-    They are looked up several at a time. Then half of them, at random, change places with the other half of the
-    block, which breaks up the table's words.
+    They are looked up several at a time. Then half of them, at random, change places with the other half of
+    their page, which breaks up the table's words.
     """
-    count = _TABLE_WORDS * 8 // quantiles.itemsize
-    bits = f"u{quantiles.itemsize}"
-    table = np.resize(quantiles, count).view(bits).take(shuffled(count))
+    count = _TABLE_BYTES // quantiles.itemsize
+    table = np.resize(quantiles, count).view(f"u{quantiles.itemsize}").take(shuffled(count))
     tosses = _coin_tosses(quantiles.itemsize)
 
-    def draw(out: np.ndarray, key: str) -> None:
-        first, second = _looked_up(table, key)
+    def swap(first: np.ndarray, second: np.ndarray, halves: np.ndarray, key: str) -> None:
+        length = first.shape[-1]
         difference = first ^ second
-        difference &= tosses[numbers_for(f"{key}/tosses")[0] % first.size :][: first.size]
-        block = out.view(bits) if out.size == 2 * first.size else np.empty(2 * first.size, bits)
-        np.bitwise_xor(first, difference, out=block[: first.size])
-        np.bitwise_xor(second, difference, out=block[first.size :])
-        if out.size < block.size:
-            out.view(bits)[:] = block[: out.size]
+        difference &= tosses[numbers_for(f"{key}/tosses")[0] % (tosses.size - length) :][:length]
+        np.bitwise_xor(first, difference, out=halves[0])
+        np.bitwise_xor(second, difference, out=halves[1])
 
-    return draw
+    return _mixing(table, swap)
 
 
 def integer_range(
@@ -267,31 +296,30 @@ def integer_range(
     return high - low - skip_zero, place
 
 
-def _integers(dtype: DType, stats: IntStats, size: int) -> Draw:
+def _integers(dtype: DType, stats: IntStats, size: int, key: str) -> Source:
     span, place = integer_range(dtype, stats, size)
     if span <= _WIDEST_SMALL_RANGE and dtype.itemsize <= 2:
-        count = _TABLE_WORDS * 8 // dtype.itemsize
+        count = _TABLE_BYTES // dtype.itemsize
         quantiles = np.empty(count, storage_of(dtype))
         place(
             np.arange(1, 2 * count, 2, dtype=np.uint32) * np.uint32(span) // np.uint32(2 * count), quantiles
         )
-        return _from_table(quantiles)
-    bits = (span - 1).bit_length()
+        return _in_blocks(_from_table(quantiles), size, dtype.itemsize, key)
+    bits = max((span - 1).bit_length(), 1)
     word_size = 4 if span <= _WIDEST_SMALL_RANGE and dtype.itemsize == 4 else 8
     word = np.dtype(f"u{word_size}").type
 
-    def scaled(out: np.ndarray, key: str) -> None:
+    def scaled(out: np.ndarray, key: str, skipped: int) -> None:
         """A fraction times the span. No value is likelier than another by more than one part in 2^16."""
-        step = BLOCK_BYTES // word_size
-        for start in range(0, out.size, step):
-            part = out[start : start + step]
-            words = random_words(f"{key}/{start}", part.size, word_size)
-            words >>= word(max(bits, 1))
-            words *= word(span)
-            words >>= word(8 * word_size - max(bits, 1))
-            place(words, part)
+        words = random_words(key, skipped, out.size, word_size)
+        words >>= word(bits)
+        words *= word(span)
+        words >>= word(8 * word_size - bits)
+        place(words, out)
 
-    def drawn(out: np.ndarray, key: str) -> None:
-        place(generator_for(key).integers(0, span, out.size, dtype=np.uint64), out)
+    def drawn(out: np.ndarray, start: int) -> None:
+        place(generator_for(f"{key}/{start}").integers(0, span, out.size, dtype=np.uint64), out)
 
-    return scaled if span <= _WIDEST_SCALED_RANGE else drawn
+    if span <= _WIDEST_SCALED_RANGE:
+        return _in_blocks(scaled, size, word_size, key)
+    return Blocks(size, _WIDE_INTEGERS_IN_A_BLOCK, drawn)

@@ -82,6 +82,8 @@ class Causal(_ByPlace):
 class DominantDiagonal(_ByPlace):
     """The other elements were made small when they were drawn."""
 
+    draws = True
+
     def apply(self, block: np.ndarray, start: int) -> None:
         places = self.diagonal(block, start)
         values = DiagonallyDominant.diagonal(places.shape, generator_for(f"{self.key}/{start}"))

@@ -23,6 +23,8 @@ class Rule:
 
     axes: ClassVar[int] = 0
     """Blocks hold so many of the last axes whole: 1 for rows, and 2 for matrices."""
+    draws: ClassVar[bool] = False
+    """What it does depends on where the block begins and ends, so it is never given a part of one."""
     replaces: ClassVar[bool] = False
     """It writes every element without reading it, so nothing need be made before it."""
     also_meets: ClassVar[frozenset[str]] = frozenset()
@@ -55,6 +57,8 @@ class Rule:
 
 class InBlocks(Rule):
     """Applies the stat's `Constraint` to each block, as if that were a small tensor."""
+
+    draws = True
 
     def apply(self, block: np.ndarray, start: int) -> None:
         constraint = _CONSTRAINTS[self.stat](self.dtype, self.stats, generator_for(f"{self.key}/{start}"))

@@ -52,6 +52,7 @@ class UniqueIntegers(Rule):
 class LongNormalized(Rule):
     """Each piece of a row sums to its share of the row's length."""
 
+    draws = True
     replaces = True
 
     @classmethod
