@@ -266,6 +266,8 @@ def odd_variants(case):
     for number in (1 << 62, -(1 << 40), 0):
         args, kwargs = with_numbers_and_lengths((case.args, case.kwargs), number)
         yield replace(case, args=args, kwargs=kwargs)
+    # A text or a list that is multiplied by such a length fills the memory.
+    case = case.with_tensors(lambda spec: TensorSpec.of(spec.dtype, (1 << 33,) * spec.ndim))
     for odd in ODD_ARGUMENTS:
         for at in range(len(case.args)):
             yield replace(case, args=(*case.args[:at], odd, *case.args[at + 1 :]))

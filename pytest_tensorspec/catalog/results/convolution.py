@@ -61,7 +61,7 @@ def transposed(
         spatial = [sum(pair) for pair in zip(least, per_axis(output_padding, rank), strict=True)]
     else:
         spatial = per_axis(plain(output_size), rank)
-    return image(shape[0], weight.shape[1] * groups, spatial, axis)
+    return image(shape[0], weight.shape[1] * length(groups), spatial, axis)
 
 
 def unfolded(x: TensorSpec, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> Shape:

@@ -19,7 +19,7 @@ from pytest_tensorspec.catalog.results.convolution import channels_at, image
 def resized(x: TensorSpec, size: Any, scale_factor: Any, data_format: Any) -> Shape:
     axis, rank = channels_at(data_format, x.ndim), x.ndim - 2
     if size is None:
-        factors = leaves(plain(scale_factor))
+        factors = list(map(float, leaves(plain(scale_factor))))
         spatial = x.shape[2:] if axis == 1 else x.shape[1:-1]
         size = [old * factor for old, factor in zip(spatial, factors * (rank // len(factors)), strict=True)]
     return image(x.shape[0], x.shape[axis], per_axis(plain(size), rank), axis)
@@ -52,5 +52,5 @@ def padded_as_in_numpy(x: TensorSpec, pad: Any) -> Shape:
 
 
 def padded_and_dilated(x: TensorSpec, padding_config: Any) -> Shape:
-    axes = zip(x.shape, padding_config, strict=True)
+    axes = zip(x.shape, map(lengths, padding_config), strict=True)
     return tuple(old + before + after + max(old - 1, 0) * between for old, (before, after, between) in axes)

@@ -50,5 +50,5 @@ def stft(x: TensorSpec, n_fft: int, hop_length: int | None, center: bool, onesid
 
 
 def istft(x: TensorSpec, n_fft: int, hop_length: int | None, center: bool, length: int | None) -> Shape:
-    covered = (x.shape[-1] - 1) * (hop_length or n_fft // 4) + (0 if center else n_fft)
+    covered = (x.shape[-1] - 1) * int(hop_length or n_fft // 4) + (0 if center else n_fft)
     return *x.shape[:-2], length or covered
