@@ -10,6 +10,7 @@ from framework_workers.ops.shared.windows import per_axis, sliding_windows, tran
 from framework_workers.spec import TensorSpec
 from pytest_tensorspec.catalog.results.common import (
     Shape,
+    length,
     plain,
 )
 
