@@ -11,7 +11,7 @@ from framework_workers.datagen.storage import storage_of
 from framework_workers.spec import DTYPES, TensorSpec
 from framework_workers.threads import cores, over_ranges
 
-BYTES = 1 << 29
+BYTES = 1 << 28
 ROWS = [
     ("float32", (), {}),
     ("float32", (), {"min": -2, "max": 2}),
