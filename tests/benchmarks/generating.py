@@ -64,9 +64,10 @@ def _report(label, source, out, other):
     shared = best(
         lambda: over_ranges(lambda start, stop: source.fill(out[start:stop], start), out.size, 1 << 22), 2
     )
+    gain = best(lambda: source.fill(out, 0), 2) / shared
     places = range(5, out.size - 10, out.size // 50)
     short = best(lambda: [source.fill(out[:10], start) for start in places], 2) / len(places)
-    print(f"{label:52} {alone / copy:5.1f} {alone / shared:5.1f} {short * 1e6:6.0f} µs", flush=True)
+    print(f"{label:52} {alone / copy:5.1f} {gain:5.1f} {short * 1e6:6.0f} µs", flush=True)
 
 
 def _processor_time(work):

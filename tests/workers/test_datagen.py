@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import FRAMEWORKS
 from support.strategies import specs
 
+from framework_workers import threads
 from framework_workers.datagen import cotangent, digest, generate
 from framework_workers.datagen.sources import is_streamed, source_of
 from framework_workers.datagen.storage import decode, encode, storage_of
@@ -235,8 +236,9 @@ def test_large_views_come_back_as_they_read(lab, framework, name):
 
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "int8", "complex64"])
-def test_a_large_input_takes_little_more_than_its_size(name):
-    spec = getattr(Tensor, name)((1 << 26,) if name == "int8" else (1 << 25,))
+def test_a_large_input_takes_little_more_than_its_size(name, monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: 2)  # Each thread has a few megabytes of its own.
+    spec = getattr(Tensor, name)(((1 << 26) // DTYPES[name].itemsize,))
     tracemalloc.start()
     generate(spec, "key")
     peak = tracemalloc.get_traced_memory()[1]
