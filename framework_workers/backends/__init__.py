@@ -74,6 +74,10 @@ class Backend(Protocol):
         """A tensor on the target's device, which shares no memory with `stored`."""
         ...
 
+    def adopt(self, stored: np.ndarray, dtype: DType, *, need_grad: bool) -> Any:
+        """A tensor in the memory of the large and contiguous `stored`, which it keeps alive. None to have a copy."""
+        return None
+
     def scalar(self, number: complex, dtype: DType) -> Any:
         """A tensor of no dimensions. It is made while the op runs, so a compiler must be able to trace that."""
         return self.tensor(encode(np.array(number), dtype), dtype)
@@ -200,6 +204,10 @@ class DeviceBackend(Backend, Protocol):
     def detached(self, tensor: Any) -> Any:
         """The same values, with no record of how they were computed."""
         return tensor
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, *, need_grad: bool) -> Any:
+        """A new row-major leaf, into whose `pointer` a large input is streamed. None to be given all of it at once."""
+        return None
 
     def pointer(self, tensor: Any) -> int: ...
 

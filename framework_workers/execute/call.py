@@ -12,10 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framework_workers.backends import Pullback, Refused, UnknownName
-from framework_workers.datagen import cotangent, digest
+from framework_workers.datagen import digest
 from framework_workers.datagen.layouts import MARGIN, as_laid_out, laid_out
+from framework_workers.datagen.sources import LARGEST_SMALL, Source
 from framework_workers.datagen.storage import decode, encode, storage_of
+from framework_workers.execute.activity import BOARD, Activity
 from framework_workers.execute.arguments import Preparer
+from framework_workers.execute.cotangents import Cotangents
 from framework_workers.execute.effects import changed_inputs, mark_aliases, may_change, overrun_inputs
 from framework_workers.execute.inputs import (
     Input,
@@ -24,6 +27,8 @@ from framework_workers.execute.inputs import (
     name_inputs,
     renamed_gradient,
 )
+from framework_workers.execute.large import Large
+from framework_workers.execute.loading import SAMPLED, start_of
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.programs import program_function
 from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
@@ -33,11 +38,10 @@ from framework_workers.spec.dtypes import FLOAT64, part_of
 from framework_workers.spec.errors import MissingApi
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.signature import Signature
+from framework_workers.transport.cuda_driver import CudaError
 from framework_workers.views import Sample, ShapeOnly, View
 
 _MESSAGE_LENGTH = 2000
-_DIGESTED = 1024
-"""Cotangents are raw bits through a table, so their start shows whether the streams agree."""
 _DELIBERATE = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\((InvalidArgument|OutOfRange)\)")
 """How Python, and Paddle's C++, decline a bad argument."""
 
@@ -62,11 +66,27 @@ class Prepared(NamedTuple):
 class Call:
     """Making one generates the inputs. `run` may then be called many times, and a probe may change them between."""
 
-    def __init__(self, callee: Callee, args: Sequence[Any], kwargs: dict[str, Any], key: str) -> None:
+    def __init__(
+        self,
+        callee: Callee,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        key: str,
+        large: Large | None = None,
+    ) -> None:
         self.callee, self.backend, self.key = callee, callee.backend, key
         self.signature = callee.signature or Signature.accepting(args, kwargs)
-        self.args, self.kwargs, self.inputs = materialise(args, kwargs, key)
-        self.input_digest = digest(each.stored for each in self.inputs)
+        self.args, self.kwargs, self.inputs = materialise(args, kwargs, key, large.source if large else None)
+        self.loader, piece = (large.loader, large.piece) if large else (None, None)
+        if piece:
+            as_written = [
+                each for each in leaves((self.args, [*self.kwargs.values()])) if type(each) is Input
+            ]
+            for position, each in enumerate(as_written):
+                if part := piece.of_input(position, each.shape):
+                    each.cut(part)
+        self._cotangents = Cotangents(key, piece)
+        self.input_digest = digest([each.sample() for each in self.inputs])
         self.given = self.signature.bind(self.args, self.kwargs)
         for name, value in self.given.items():
             name_inputs(name, value)
@@ -85,8 +105,8 @@ class Call:
         """Of the last run's inputs that have a layout: the flat tensors that they are views of."""
         self._prepared: Prepared | None = None
         self._wrap: Callable[[Prepared], Prepared] | None = None
-        self._part: tuple[tuple[int, ...], tuple[slice, ...]] | None = None
-        """Once the call is restricted: the shape of its whole output, and the part that it computes."""
+        self.expendable: Sequence[Input] = ()
+        """The inputs whose data is made for one run only, so that a large tensor need not be a copy of it."""
 
     def restrict(self, shape: Sequence[int], place: Sequence[Any]) -> None:
         """From now on, run an elementwise op only for the element at `place` of a result that has that shape."""
@@ -99,7 +119,7 @@ class Call:
             axes = zip(each.stored.shape, part[len(whole) - each.stored.ndim :], strict=True)
             index = (*(kept if length > 1 else slice(None) for length, kept in axes), ...)
             each.stored, each.layout = each.stored[index].copy(), None
-        self._part = whole, part
+        self._cotangents.restrict(whole, part)
 
     def wrap_with(self, wrap: Callable[[Prepared], Prepared]) -> None:
         """From now on, run what `wrap` makes of the op."""
@@ -115,22 +135,25 @@ class Call:
         """Undo `widen`. Every value fits its original dtype, so nothing is lost."""
         self.precision = self._prepared = None
         for each in self.inputs:
-            each.stored, each.dtype = (
-                encode(decode(each.stored, each.dtype), each.spec.dtype),
-                each.spec.dtype,
-            )
+            if each.dtype is not each.spec.dtype:
+                each.stored = encode(decode(each.stored, each.dtype), each.spec.dtype)
+                each.dtype = each.spec.dtype
 
     def run(self, *, gradients: bool = True, viewed: bool = True) -> Results:
         wanted = [each for each in self.inputs if each.spec.need_grad and gradients]
+        BOARD.begin(Activity.INPUTS)
         try:
             function, sources, constants, written = self.prepare()
             if numbers := [each.name for each in wanted if each not in sources]:
                 raise Unsupported(f"the mapping takes {numbers[0]} as plain numbers, which have no gradient")
             tensors = self.leaves(sources, wanted)
             self.backend.seed(self.seed)
+            BOARD.begin(Activity.FORWARD)
             produced, pullback = self.backend.forward(function, tensors, [sources.index(w) for w in wanted])
         except Exception as error:
             raise CallFailed(self.failure(error, Stage.FORWARD)) from None
+        finally:
+            BOARD.begin(Activity.EXAMINING)
         outputs = {
             name: Value.of_tensor(tensor, self.backend)
             for name, tensor in produced.items()
@@ -148,7 +171,7 @@ class Call:
                 each: t for each, t in zip(sources, tensors, strict=True) if each.parameter not in mutates
             }
             afterwards |= {each: produced[name] for name, each in written.items() if name in produced}
-            changed = changed_inputs(self.backend, afterwards, may_change(mutates, self.given))
+            changed = changed_inputs(self.backend, afterwards, may_change(mutates, self.given), self.loader)
             results.values |= changed
             results.overrun = overrun_inputs(self.backend, self._memories)
             if self.watches_aliases and view is None:
@@ -161,6 +184,14 @@ class Call:
         return [self._leaf(each, need_grad=each in wanted) for each in sources]
 
     def _leaf(self, source: Input, *, need_grad: bool) -> Any:
+        if self.loader and not source.layout:
+            if source.source:
+                is_written = source.parameter in may_change(self.callee.operation.mutates, self.given)
+                return self.loader.tensor(
+                    source.source, source.dtype, source.shape, need_grad=need_grad, is_written=is_written
+                )
+            if source in self.expendable and source.stored.size > LARGEST_SMALL:
+                return self.loader.adopted(source.stored, source.dtype, need_grad=need_grad)
         backend, layout, stored = self.backend, source.layout, source.stored
         if layout and stored.size:
             memory = backend.tensor(laid_out(stored, source.dtype, layout), source.dtype)
@@ -225,10 +256,7 @@ class Call:
         return result if is_kept else self.backend.cast(result, written.dtype)
 
     def cotangent(self, name: str, output: Value) -> np.ndarray:
-        if self._part is None:
-            return cotangent(output.dtype, output.shape, f"{self.key}/{name}")
-        shape, part = self._part
-        return cotangent(output.dtype, shape, f"{self.key}/{name}")[(*part, ...)].copy()
+        return self._cotangents.stored(name, output)
 
     def differentiable(self, outputs: dict[str, Value]) -> dict[str, Value]:
         constant = self.callee.operation.constant_outputs
@@ -248,8 +276,12 @@ class Call:
         view: View | None,
     ) -> None:
         outputs = self.differentiable(outputs)
-        weights = {name: self.cotangent(name, outputs[name]) for name in sorted(outputs)}
-        results.cotangent_digest = digest(each.reshape(-1)[:_DIGESTED] for each in weights.values())
+        streamed = self._streamed_cotangents(outputs) if self.loader and view is None else {}
+        weights = {
+            name: start_of(streamed[name], output.dtype) if name in streamed else self.cotangent(name, output)
+            for name, output in sorted(outputs.items())
+        }
+        results.cotangent_digest = digest(each.reshape(-1)[:SAMPLED] for each in weights.values())
         if view is not None:
             drawn = {
                 name: Value(w, outputs[name].dtype, w.shape, outputs[name].dtype)
@@ -265,20 +297,27 @@ class Call:
         if change := self.change_cotangent:
             weights = {name: change(name, each, outputs[name].dtype) for name, each in weights.items()}
         try:
-            gradients = pullback(
-                {name: self.cotangent_tensor(w, outputs[name].dtype) for name, w in weights.items()}
-            )
+            tensors = {
+                name: self.loader.tensor(streamed[name], outputs[name].dtype, outputs[name].shape)
+                if self.loader and name in streamed
+                else self.cotangent_tensor(stored, outputs[name].dtype)
+                for name, stored in weights.items()
+            }
+            BOARD.begin(Activity.BACKWARD)
+            gradients = pullback(tensors)
         except Exception as error:
             results.failure = self.failure(error, Stage.BACKWARD)
             return
+        finally:
+            BOARD.begin(Activity.EXAMINING)
         found = {}
         for each, gradient in zip(wanted, gradients, strict=True):
             if gradient is None or (gradient := self.backend.dense(gradient)) is None:
-                zeros = np.zeros(each.stored.shape, storage_of(each.dtype))
+                zeros = np.zeros(each.shape, storage_of(each.dtype))
                 found[each.gradient_name] = Value(zeros, each.dtype, zeros.shape, each.dtype, Compare.ABSENT)
             else:
                 found[each.gradient_name] = value = Value.of_tensor(gradient, self.backend)
-                value.is_misshapen = value.shape != each.stored.shape
+                value.is_misshapen = value.shape != each.shape
         if view is not None:
             to_catalog = {each.name: each.catalog_name for each in wanted}
             as_written = {each.catalog_name: each.name for each in wanted}
@@ -289,6 +328,12 @@ class Call:
         for value in found.values():
             value.kind = TensorKind.GRADIENT
         results.values |= found
+
+    def _streamed_cotangents(self, outputs: dict[str, Value]) -> dict[str, Source]:
+        if self.change_cotangent or self.cotangent_tensor != self.backend.tensor:
+            return {}
+        sources = {name: self._cotangents.source(name, output) for name, output in outputs.items()}
+        return {name: source for name, source in sources.items() if source}
 
     def view_of(self, outputs: dict[str, Value]) -> View | None:
         if not self.callee.view:
@@ -327,6 +372,8 @@ class Call:
         return viewed
 
     def failure(self, error: Exception, stage: Stage) -> Failure:
+        if isinstance(error, CudaError):  # Of our own copy to the GPU.
+            raise error
         if isinstance(error, Refused):
             return Failure(
                 FailureKind.REFUSED, str(error), stage, is_missing_api=isinstance(error, UnknownName)

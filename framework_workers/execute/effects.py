@@ -7,17 +7,25 @@ from typing import Any
 from framework_workers.backends import Backend
 from framework_workers.datagen.layouts import is_intact
 from framework_workers.execute.inputs import Input
+from framework_workers.execute.loading import Loader
 from framework_workers.execute.metrics import same_bits
 from framework_workers.execute.replies import TensorKind
 from framework_workers.execute.results import Value
 
 
-def changed_inputs(backend: Backend, afterwards: dict[Input, Any], declared: set[str]) -> dict[str, Value]:
+def changed_inputs(
+    backend: Backend, afterwards: dict[Input, Any], declared: set[str], loader: Loader | None
+) -> dict[str, Value]:
     """As results named `input.x`. `declared` are the parameters that the op may change."""
     changed = {}
     for each, tensor in afterwards.items():
-        same_shape = tuple(tensor.shape) == each.spec.shape
-        if not (same_shape and same_bits(backend.to_host(tensor), each.stored)):
+        if tuple(tensor.shape) != each.spec.shape:
+            is_same = False
+        elif loader and each.source:
+            is_same = loader.holds(tensor, each.source, each.dtype)
+        else:
+            is_same = same_bits(backend.to_host(tensor), each.stored)
+        if not is_same:
             value = changed[f"input.{each.name}"] = Value.of_tensor(tensor, backend)
             value.kind, value.undeclared = TensorKind.INPUT, each.parameter not in declared
     return changed

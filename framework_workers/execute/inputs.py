@@ -2,32 +2,66 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from framework_workers.datagen import generate
 from framework_workers.datagen.layouts import as_laid_out
+from framework_workers.datagen.sources import LARGEST_SMALL, Source
 from framework_workers.datagen.storage import decode, storage_of
+from framework_workers.execute.loading import part_of, start_of, whole_of
 from framework_workers.spec import DType, TensorSpec
 from framework_workers.spec.dtypes import widened
 from framework_workers.spec.layout import Layout
-from framework_workers.spec.nests import leaves, map_specs
+from framework_workers.spec.nests import leaves, map_specs, specs_in
+from framework_workers.spec.pieces import Part
+from framework_workers.transport.shared_inputs import SharedInput
 
 
-@dataclass(eq=False, slots=True)
 class Input:
     """One tensor of a call. A probe may change its dtype, data and layout."""
 
-    spec: TensorSpec
-    dtype: DType
-    stored: np.ndarray
-    layout: Layout | None = None
-    name: str = ""
-    parameter: str = ""
-    catalog_name: str = ""
-    """Its name to the catalog's views and traits. Only in a bound call does that differ from `name`."""
+    __slots__ = ("_stored", "catalog_name", "dtype", "layout", "name", "parameter", "source", "spec")
+
+    def __init__(
+        self,
+        spec: TensorSpec,
+        dtype: DType,
+        stored: np.ndarray | None,
+        layout: Layout | None = None,
+        name: str = "",
+        parameter: str = "",
+        source: Source | None = None,
+    ) -> None:
+        self.spec, self.dtype, self._stored, self.layout = spec, dtype, stored, layout
+        self.name, self.parameter = name, parameter
+        self.catalog_name = ""
+        """Its name to the catalog's views and traits. Only in a bound call does that differ from `name`."""
+        self.source = source
+        """Of a large tensor, for as long as no probe has changed its data."""
+
+    @property
+    def stored(self) -> np.ndarray:
+        if self._stored is None:
+            source, shape = self.source, self.spec.shape
+            assert source is not None
+            if isinstance(source, SharedInput):
+                self._stored = source.mapped(storage_of(self.dtype)).reshape(shape)
+            else:
+                self._stored = whole_of(source, self.dtype, shape)
+        return self._stored
+
+    @stored.setter
+    def stored(self, stored: np.ndarray) -> None:
+        if stored is not self._stored:
+            self._stored, self.source = stored, None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.spec.shape if self._stored is None else self._stored.shape
 
     @property
     def values(self) -> np.ndarray:
@@ -38,19 +72,50 @@ class Input:
     def gradient_name(self) -> str:
         return f"grad.{self.name}"
 
+    def sample(self) -> np.ndarray:
+        """What shows whether two workers have the same data: all of it, or the start of a source."""
+        return self.stored if self.source is None else start_of(self.source, self.dtype)
+
     def widen(self, precision: DType) -> None:
         dtype = widened(self.dtype, precision)
-        self.stored, self.dtype = decode(self.stored, self.dtype).astype(storage_of(dtype), copy=False), dtype
+        if dtype is not self.dtype:
+            self.stored = decode(self.stored, self.dtype).astype(storage_of(dtype), copy=False)
+            self.dtype = dtype
+
+    def cut(self, part: Part) -> None:
+        """Keep only that part, in row-major order."""
+        if self.source is None:
+            self.stored = self.stored[part.slices].copy()
+        else:
+            self.stored = part_of(self.source, self.dtype, part)
+        self.spec = replace(TensorSpec.of(self.spec.dtype, part.shape), need_grad=self.spec.need_grad)
+        self.layout = None
 
 
-def materialise(args: Any, kwargs: dict[str, Any], key: str) -> tuple[Any, dict[str, Any], list[Input]]:
-    """Put an `Input` in the place of each spec. The order of keywords does not change the data."""
+def is_streamed_input(spec: TensorSpec) -> bool:
+    """In a large case. Elements that share a place in memory need the whole tensor to settle their values."""
+    return spec.size > LARGEST_SMALL and not (spec.layout and spec.layout.may_overlap)
+
+
+def keyed_specs(args: Any, kwargs: dict[str, Any], key: str) -> list[tuple[str, TensorSpec]]:
+    """Each tensor, with the key that decides its data. The order of keywords does not change that."""
+    specs = specs_in((args, [kwargs[keyword] for keyword in sorted(kwargs)]))
+    return [(f"{key}/{position}", spec) for position, spec in enumerate(specs)]
+
+
+def materialise(
+    args: Any, kwargs: dict[str, Any], key: str, sources: Callable[[TensorSpec, str], Source] | None = None
+) -> tuple[Any, dict[str, Any], list[Input]]:
+    """Put an `Input` in the place of each spec, in the order of `keyed_specs`. A large case has `sources`."""
     inputs: list[Input] = []
 
     def make(spec: TensorSpec) -> Input:
-        layout = spec.layout
-        stored = as_laid_out(generate(spec, f"{key}/{len(inputs)}"), spec.dtype, layout)
-        inputs.append(Input(spec, spec.dtype, stored, layout))
+        layout, own_key = spec.layout, f"{key}/{len(inputs)}"
+        if sources and is_streamed_input(spec):
+            inputs.append(Input(spec, spec.dtype, None, layout, source=sources(spec, own_key)))
+        else:
+            stored = as_laid_out(generate(spec, own_key), spec.dtype, layout)
+            inputs.append(Input(spec, spec.dtype, stored, layout))
         return inputs[-1]
 
     args = map_specs(make, args)

@@ -16,6 +16,8 @@ from framework_workers.spec.dtypes import BOOL, FLOAT32, FLOAT64, coarsest
 _BLOCK = {4: 1 << 15, 8: 1 << 13}
 """Elements in a block, by their size: it fits the cache, and BLAS does not start threads for it."""
 BINS = 64
+LARGE = 1 << 24
+"""Elements. A tensor with more is large, and so is its case."""
 _EXPONENT_BITS = {4: np.uint32(0x7F80_0000), 8: np.uint64(0x7FF0_0000_0000_0000)}
 """Of a float, by its size. With only these left, it is the power of two at or below its magnitude."""
 _MIN_EXPONENT = {4: FLOAT32.min_exponent, 8: FLOAT64.min_exponent}
@@ -61,6 +63,8 @@ class Location:
     b: bool | int | float | complex
     bins: tuple[int, ...] = ()
     """How many of them lie in each of up to 64 equal stretches of the tensor."""
+    first: int = -1
+    """The first of them, if there is any."""
 
 
 @dataclass(slots=True)
@@ -79,6 +83,11 @@ class Totals:
         self.max_abs, self.peak = max(self.max_abs, max_abs), max(self.peak, peak)
         self.excess = max(self.excess, excess)
         self.mean_abs += mean_abs
+
+    def merge(self, other: Totals) -> None:
+        self.add(other.max_abs, other.mean_abs, other.peak, other.excess)
+        self.misplaced, self.max_ulp = self.misplaced + other.misplaced, max(self.max_ulp, other.max_ulp)
+        self.squares += other.squares
 
     def add_ulps(self, of_binade: float, precision: DType) -> None:
         """`of_binade` is the largest `|a - b|` over the power of two at or below `|b|`."""
@@ -120,7 +129,7 @@ def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
     return _memcmp(first.ctypes.data, second.ctypes.data, a.nbytes) == 0
 
 
-def _all_nan(a: Stored) -> bool:
+def is_all_nan(a: Stored) -> bool:
     if not a.dtype.inexact or not a.array.size:
         return False
     first = decode(a.array.reshape(-1)[:1], a.dtype).item()
@@ -214,8 +223,14 @@ def _scratch(length: int, dtype: np.dtype) -> np.ndarray:
 def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
     """Compare two tensors of the same shape."""
     if a.dtype is b.dtype and same_bits(a.array, b.array):
-        return Metrics(identical=True, all_nan=_all_nan(a))
-    totals, size, work = Totals(), a.array.size, _work_type(a.dtype, b.dtype)
+        return Metrics(identical=True, all_nan=is_all_nan(a))
+    totals = totals_of(a, b, rtol, a.array.size)
+    return totals.metrics(all_nan=not totals.misplaced and is_all_nan(a))
+
+
+def totals_of(a: Stored, b: Stored, rtol: float, size: int) -> Totals:
+    """Of a stretch of two tensors that have `size` elements."""
+    totals, work = Totals(), _work_type(a.dtype, b.dtype)
     scratch = _scratch(min(size, _BLOCK[min(work.itemsize, 8)]), work)
     precision = coarsest([a.dtype, b.dtype])
     with np.errstate(all="ignore"):
@@ -231,7 +246,7 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
             if scale := max(peak, float(first.max())):
                 squares = [float(np.square(part / scale).sum()) for part in (apart, first, second)]
                 totals.squares.append((scale, squares[0], squares[1] + squares[2]))
-    return totals.metrics(all_nan=not totals.misplaced and _all_nan(a))
+    return totals
 
 
 def excess_by_block(a: Stored, b: Stored, scale: Stored | None, rtol: float) -> Iterator[np.ndarray]:
@@ -251,13 +266,16 @@ def locate(a: Stored, b: Stored, rtol: float, atol: float, scale: Stored | None 
     """Count and place the elements that are too far apart. Where there is none, give the farthest."""
     size = a.array.size
     bins = np.zeros(min(BINS, size), np.int64)
-    start, index, worst = 0, 0, -math.inf
+    start, index, worst, first = 0, 0, -math.inf, -1
     for excess in excess_by_block(a, b, scale, rtol):
-        bins += np.bincount((np.flatnonzero(excess > atol) + start) * bins.size // size, minlength=bins.size)
+        places = np.flatnonzero(excess > atol) + start
+        bins += np.bincount(places * bins.size // size, minlength=bins.size)
+        if first < 0 and places.size:
+            first = int(places[0])
         if excess.max() > worst:
             index, worst = start + int(excess.argmax()), float(excess.max())
         start += excess.size
-    return Location(int(bins.sum()), index, element(a, index), element(b, index), tuple(bins.tolist()))
+    return Location(int(bins.sum()), index, element(a, index), element(b, index), tuple(bins.tolist()), first)
 
 
 def word_of(dtype: DType) -> DType:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from framework_workers.execute.activity import BOARD, Activity
 from framework_workers.execute.allocator import unfilled_memory
 from framework_workers.execute.call import Call
 from framework_workers.execute.replies import Times
@@ -65,11 +66,14 @@ def timed(call: Call, shortest: float, attempt: int) -> Results:
     run = call.backend.repeatable(function)
     best, yardsticks, calls = math.inf, {}, 0
     with unfilled_memory():
+        BOARD.begin(Activity.FORWARD)
         run(*tensors)
         begun = time.perf_counter()
         while True:
+            BOARD.begin(Activity.INPUTS)
             if call.callee.operation.mutates:
                 tensors = call.leaves(sources, [])
+            BOARD.begin(Activity.FORWARD)
             best, calls = min(best, _seconds(run, *tensors)), calls + 1
             spent = time.perf_counter() - begun
             if best >= shortest:

@@ -9,6 +9,7 @@ from typing import Any
 
 from framework_workers.execute.call import Call, CallFailed, Prepared
 from framework_workers.execute.inputs import Input
+from framework_workers.execute.large import Large
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.replies import Failure, Probe, Reply, Stage
 from framework_workers.inprocess import Guest, Opchecked
@@ -118,7 +119,9 @@ class SubjectResponder(Responder):
         finally:
             self._restore()
 
-    def make_call(self, op: str, args: Sequence[Any], kwargs: dict[str, Any], key: str) -> Call:
+    def make_call(
+        self, op: str, args: Sequence[Any], kwargs: dict[str, Any], key: str, large: Large | None = None
+    ) -> Call:
         call = _Call(self._callee, args, kwargs, key, self._probe)
         if self._is_as_written:
             self._last_case = call

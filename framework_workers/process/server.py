@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import platform
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen.storage import storage_of
+from framework_workers.execute.activity import BOARD, Activity
 from framework_workers.execute.allocator import unfilled_memory
 from framework_workers.execute.bound import callee_for
 from framework_workers.execute.call import Call, CallFailed
@@ -21,6 +23,8 @@ from framework_workers.execute.checks.derivatives import derivatives
 from framework_workers.execute.checks.readings import NotApplicable
 from framework_workers.execute.checks.variations import randomness, vary
 from framework_workers.execute.device.results import DeviceResults
+from framework_workers.execute.large import Large
+from framework_workers.execute.loading import DeviceLoader, Loader
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.probes import PROBES
 from framework_workers.execute.replies import Build, Failure, FailureKind, Output, Probe, Reply
@@ -31,8 +35,10 @@ from framework_workers.process.loading import load_backend
 from framework_workers.process.messages import Channel
 from framework_workers.process.rehearsal import rehearse
 from framework_workers.spec import Device
+from framework_workers.spec.pieces import Part, Piece
 from framework_workers.transport.arena import Arena
 from framework_workers.transport.cuda_driver import OUT_OF_MEMORY, CudaError, Driver
+from framework_workers.transport.shared_inputs import alone
 
 _PROBES: dict[Probe, Any] = {**PROBES, Probe.DERIVATIVES: derivatives, Probe.RANDOMNESS: randomness}
 _ROOM = 1 << 30
@@ -42,24 +48,34 @@ _ROOM = 1 << 30
 class Responder:
     """Answers requests. A request is an action and its arguments, and `_ACTION` answers it."""
 
-    def __init__(self, backend: Any, arenas: list[Arena], driver: Driver | None = None) -> None:
-        """Without a `driver`, all results come to the host."""
-        self.backend, self.arenas = backend, arenas
+    def __init__(
+        self, backend: Any, arenas: list[Arena], driver: Driver | None = None, shared_inputs: int = -1
+    ) -> None:
+        """Without a `driver`, all results come to the host. Only large cases need the file of `shared_inputs`."""
+        self.backend, self.arenas, self._shared_inputs = backend, arenas, shared_inputs
         self.callees: dict[str, Callee] = {}
         self.on_device = DeviceResults(backend, driver) if driver and hasattr(backend, "pointer") else None
 
     def respond(self, action: str, request: dict[str, Any]) -> Reply:
+        BOARD.begin(Activity.INPUTS if action == "run" else Activity.COMPARING)
+        is_large = "offsets" in request and "piece" not in request["options"]
         reply = self._answer(action, request)
+        if is_large:
+            gc.collect()  # A traceback holds tensors in a cycle, and JAX lets go of numpy's memory only now.
         if reply.failure and not self._is_healthy():
             reply = Reply(failure=reply.failure, must_restart=True)
         elif self.on_device and action == "run":
             self._answer("give_back", {})  # At once, since the other side may still be running.
+            if self.on_device.is_empty and self.on_device.memory.needs_restart:
+                reply = replace(reply, must_restart=True)
         if reply.failure and reply.failure.kind is FailureKind.MEMORY and not reply.must_restart:
             reply = replace(reply, failure=replace(reply.failure, had_room=self._has_room()))
         return reply
 
-    def make_call(self, op: str, args: Sequence[Any], kwargs: dict[str, Any], key: str) -> Call:
-        return Call(self.callees[op], args, kwargs, key)
+    def make_call(
+        self, op: str, args: Sequence[Any], kwargs: dict[str, Any], key: str, large: Large | None = None
+    ) -> Call:
+        return Call(self.callees[op], args, kwargs, key, large)
 
     def _has_room(self) -> bool:
         try:
@@ -107,10 +123,15 @@ class Responder:
         options: dict[str, Any],
         copy_up_to: int,
         aliases: bool,
+        offsets: dict[str, int] | None = None,
     ) -> Reply:
-        """A result on the GPU stays there, unless it has at most `copy_up_to` elements."""
+        """A result on the GPU stays there, unless it has at most `copy_up_to` elements.
+
+        Only a large case has `offsets`, even if none of its inputs is in the shared file.
+        """
+        large = None if offsets is None else self._large(offsets, options.pop("piece", None))
         with unfilled_memory():
-            prepared = self.make_call(*call)
+            prepared = self.make_call(*call, large)
         if self.on_device and self.backend.supports_gpu_compare:
             prepared.largest_on_host = copy_up_to
         prepared.watches_aliases = aliases and probe is Probe.PLAIN
@@ -122,9 +143,14 @@ class Responder:
             return Reply(failure=results.failure)  # The outputs can no longer be read.
         space = self.arenas[arena]
         space.end = offset
-        outputs = tuple(
-            self._published(name, value, space, copy_up_to) for name, value in results.values.items()
-        )
+        BOARD.begin(Activity.PUBLISHING)
+        if large and not self.on_device:
+            # A result is held twice while it is copied. One worker does that at a time, and then lets go of it.
+            del prepared
+            with alone(self._shared_inputs):
+                outputs = self._publish_all(results.values, space, copy_up_to)
+        else:
+            outputs = self._publish_all(results.values, space, copy_up_to)
         return Reply(
             outputs,
             results.failure,
@@ -136,6 +162,14 @@ class Responder:
             overrun=results.overrun,
             eager_part=self.backend.eager_part,
         )
+
+    def _large(self, offsets: dict[str, int], piece: tuple[Any, ...] | None) -> Large:
+        loader = DeviceLoader(self.backend, self.on_device.driver) if self.on_device else Loader(self.backend)
+        return Large(loader, self._shared_inputs, offsets, Piece(*piece) if piece else None)
+
+    def _publish_all(self, values: dict[str, Value], arena: Arena, copy_up_to: int) -> tuple[Output, ...]:
+        """It empties `values` as it goes."""
+        return tuple([self._published(name, values.pop(name), arena, copy_up_to) for name in list(values)])
 
     def _published(self, name: str, value: Value, arena: Arena, copy_up_to: int) -> Output:
         described = (
@@ -175,6 +209,12 @@ class Responder:
         self._device.fetch(output.key, space.reserve(storage_of(output.stored_as), output.shape))
         return Reply((replace(output, offset=offset),), end=space.end)
 
+    def _fetch_part(self, output: Output, part: tuple[Any, ...], arena: int, offset: int) -> Reply:
+        space, wanted = self.arenas[arena], Part(*part)
+        space.end = offset
+        self._device.fetch_part(output.key, wanted, space.reserve(storage_of(output.stored_as), wanted.shape))
+        return Reply(end=space.end)
+
     def _close(self) -> Reply:
         self._device.close()
         return Reply()
@@ -191,7 +231,9 @@ class Responder:
 class Server(Responder):
     """A worker's process, which answers the requests on its channel in order."""
 
-    def __init__(self, channel: Channel, arenas: list[int], settings: dict[str, Any]) -> None:
+    def __init__(self, channel: Channel, files: list[int], settings: dict[str, Any]) -> None:
+        board, shared_inputs, *arenas = files
+        BOARD.attach(board)
         print_stacks_on_a_crash()
         warnings.simplefilter("ignore")
         np.seterr(all="ignore")
@@ -199,9 +241,8 @@ class Server(Responder):
         driver = _driver(settings)
         if driver:
             settings = settings | {"device": Device.cuda(driver.ordinal)}
-        super().__init__(
-            load_backend(settings)(settings | {"compiling": channel.send}), list(map(Arena, arenas)), driver
-        )
+        backend = load_backend(settings)(settings | {"compiling": BOARD.compiling})
+        super().__init__(backend, list(map(Arena, arenas)), driver, shared_inputs)
 
     def serve(self) -> None:
         info = {"pid": os.getpid(), "python": platform.python_version(), "numpy": np.__version__}
@@ -218,7 +259,9 @@ class Server(Responder):
             if action == "define":
                 self.callees[request.name] = callee_for(request, self.backend)
             else:
-                self.channel.send(self.respond(action, request))
+                reply = self.respond(action, request)
+                BOARD.begin(Activity.WAITING)
+                self.channel.send(reply)
 
 
 def _driver(settings: dict[str, Any]) -> Driver | None:

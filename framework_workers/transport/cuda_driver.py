@@ -38,6 +38,7 @@ _ARGUMENTS: dict[str, list[Any]] = {
     "cuMemsetD8_v2": [c_uint64, c_ubyte, c_size_t],
     "cuMemcpyDtoD_v2": [c_uint64, c_uint64, c_size_t],
     "cuMemcpyDtoH_v2": [c_void_p, c_uint64, c_size_t],
+    "cuMemcpyHtoD_v2": [c_uint64, c_void_p, c_size_t],
     "cuIpcGetMemHandle": [POINTER(_Handle), c_uint64],
     "cuIpcOpenMemHandle_v2": [POINTER(c_uint64), _Handle, c_uint],
     "cuIpcCloseMemHandle": [c_uint64],
@@ -134,6 +135,10 @@ class Driver:
 
     def zero(self, pointer: int, size: int) -> None:
         self._call("cuMemsetD8_v2", pointer, 0, size)
+
+    def write(self, destination: int, source: int, size: int) -> None:
+        """Copy from an address on the host, which may be used again at once."""
+        self._call("cuMemcpyHtoD_v2", destination, source, size)
 
     def read(self, destination: int, source: int, size: int) -> None:
         """Copy to an address on the host."""

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import cmath
+import math
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
+from framework_workers.datagen.storage import decode
 from framework_workers.execute.replies import Output, Reply, TensorKind
+from framework_workers.spec.pieces import Part
 from pytest_tensorspec.config.sides import TARGET
 from pytest_tensorspec.judge.criteria import Criteria, Validity
 from pytest_tensorspec.judge.problems import HoldsNaN
-from pytest_tensorspec.judge.runs import CaseRun
+from pytest_tensorspec.judge.runs import CaseRun, LargeCaseRun
 from pytest_tensorspec.judge.verdicts import Cause, Doubt, Outcome, Step, TensorVerdict, Verdict
 
+_STRETCH = 1 << 22
 _SURELY_ANSWERED = 1 << 12
 """Input elements. For a larger case, the oracle's silence may only mean that it gave up."""
 
@@ -25,7 +31,7 @@ def judge_alone(run: CaseRun, reply: Reply, criteria: Criteria) -> Verdict:
     found = [
         (each, problem)
         for each in results
-        if each.kind is not TensorKind.INPUT and (problem := _nans_in(run, each))
+        if each.kind is not TensorKind.INPUT and (problem := _nans_in(run, each, criteria))
     ]
     if not found:
         return Verdict(Outcome.PASSED, Cause.NO_REFERENCE)
@@ -46,9 +52,22 @@ def _has_no_value(output: Output, nans: HoldsNaN, criteria: Criteria) -> bool:
     return answer is None or cmath.isnan(answer.value)
 
 
-def _nans_in(run: CaseRun, output: Output) -> HoldsNaN | None:
-    is_nan = np.isnan(run.values(output))
-    if not is_nan.any():
-        return None
-    first = np.unravel_index(is_nan.argmax(), is_nan.shape)
-    return HoldsNaN(int(is_nan.sum()), tuple(map(int, first)))
+def _nans_in(run: CaseRun, output: Output, criteria: Criteria) -> HoldsNaN | None:
+    count, first, start = 0, 0, 0
+    for values in _stretches(run, output, criteria):
+        is_nan = np.isnan(values)
+        if is_nan.any():
+            first = first if count else start + int(is_nan.argmax())
+            count += int(np.count_nonzero(is_nan))
+        start += values.size
+    return HoldsNaN(count, tuple(map(int, np.unravel_index(first, output.shape)))) if count else None
+
+
+def _stretches(run: CaseRun, output: Output, criteria: Criteria) -> Iterator[np.ndarray]:
+    if not criteria.is_large:
+        yield run.values(output)
+        return
+    size = math.prod(output.shape)
+    for start in range(0, size, _STRETCH):
+        part = Part((size,), 0, start, min(start + _STRETCH, size))
+        yield decode(cast(LargeCaseRun, run).copy_of(output, part), output.stored_as)

@@ -14,8 +14,9 @@ from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET,
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
 from pytest_tensorspec.judge.oracle import as_reference, by_oracle
+from pytest_tensorspec.judge.pieces import Cut, find_cut, in_piece, result_in
 from pytest_tensorspec.judge.problems import ChangedInput, NotExact, OtherShape, Overrun, UpdatedAlone
-from pytest_tensorspec.judge.runs import CaseRun, result_of
+from pytest_tensorspec.judge.runs import CaseRun, LargeCaseRun, result_of
 from pytest_tensorspec.judge.tensors import judge_tensors
 from pytest_tensorspec.judge.tolerances import tolerance_of
 from pytest_tensorspec.judge.verdicts import Evidence, Seen, Step, TensorVerdict, Verdict
@@ -42,6 +43,11 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     if plain := _by_the_call_itself(tensor, a, b):
         return replace(verdict, culprit=plain.accused, evidence=(plain,))
     is_against_oracle = b and b.is_exact and tensor.location
+    if criteria.is_large and a and b and tensor.location and not is_against_oracle:
+        large = cast(LargeCaseRun, run)
+        if cut := find_cut(large, a, b, criteria):
+            found = _in_its_piece(large, cut, tensor, verdict, criteria)
+            return replace(verdict, culprit=found.culprit, evidence=found.evidence)
     of_oracle = as_reference(tensor, criteria) if is_against_oracle else by_oracle(tensor, criteria)
     if of_oracle and (is_against_oracle or of_oracle.accused or of_oracle.seen in _NOBODY_ALONE):
         return replace(verdict, culprit=of_oracle.accused, evidence=(of_oracle,))
@@ -59,6 +65,30 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     return replace(
         verdict, culprit=accused.pop() if len(accused) == 1 else None, evidence=(*measured, *votes)
     )
+
+
+def _in_its_piece(
+    run: LargeCaseRun, cut: Cut, tensor: TensorVerdict, verdict: Verdict, criteria: Criteria
+) -> Verdict:
+    """Blame on the piece that holds the worst element. A fault that needs the whole size does not show there."""
+    worst = tensor.location
+    assert worst is not None
+    piece = cut.holding(worst.index)
+    part = cut.part(piece)
+    index, own = part.in_part(worst.index), [result_in(run, side, piece, tensor.name) for side in COMPARED]
+    # A user's rule may fail a difference that is only another way to round.
+    if isinstance(tensor.rule, Step) and all(each and each.shape == part.shape for each in own):
+        ours, theirs = (run.element(each, index) for each in own if each)
+        gap = abs(worst.a - worst.b) * tensor.output.dtype.inexact
+        accused = _odd_one_out([_is_near(value, theirs, gap) for value in (worst.a, worst.b)])
+        if accused and _is_near(ours, theirs, gap):
+            evidence = Evidence(Seen.RIGHT_IN_A_PIECE, accused, tensor.name)
+            return replace(verdict, culprit=accused, evidence=(evidence,))
+    tensor = replace(
+        tensor, output=replace(tensor.output, shape=part.shape), location=replace(worst, index=index)
+    )
+    of_piece, criteria = in_piece(run, criteria, piece)
+    return blame_mismatch(of_piece, replace(verdict, tensors=(tensor,)), criteria)
 
 
 def _by_the_call_itself(tensor: TensorVerdict, a: Output | None, b: Output | None) -> Evidence | None:

@@ -262,10 +262,12 @@ class BuiltinRule:
 
     def _passed(self, step: Step) -> TensorVerdict:
         doubt = Doubt.ILL_CONDITIONED if self._is_blind() else None
-        verdict = TensorVerdict(self.a, step, self.metrics, doubt=doubt)
+        return TensorVerdict(self.a, step, self.metrics, doubt=doubt, zero_signs=self._zero_signs())
+
+    def _zero_signs(self) -> int:
         if self.run.independent(TARGET, REFERENCE):
-            return verdict
-        return replace(verdict, zero_signs=int(self.run.weigh(self.a, self.b, self.budget).zero_signs))
+            return 0
+        return int(self.run.weigh(self.a, self.b, self.budget).zero_signs)
 
     def _failed(self, problem: Problem) -> TensorVerdict:
         """The elements that are listed as differing are those that decide, or else all that are not close."""

@@ -61,6 +61,8 @@ class Criteria:
     checks: CheckPlan | None = None
     oracle: CaseOracle | None = None
     min_severity: Severity = Severity.TAIL
+    is_large: bool = False
+    """Whether the run is a `LargeCaseRun`."""
 
     @property
     def finite_inputs(self) -> bool:

@@ -170,7 +170,7 @@ def of_tensors(tensors: list[TensorVerdict], criteria: Criteria) -> Verdict:
     doubts = [tensor.doubt for tensor in tensors if not tensor.output.is_gradient] or [
         t.doubt for t in tensors
     ]
-    if all(doubts) or Doubt.SMALL_SAMPLE in doubts:
+    if all(doubts) or Doubt.SMALL_SAMPLE in doubts or any(each.doubt is Doubt.NO_ROOM for each in tensors):
         return Verdict(Outcome.INCONCLUSIVE, Cause.UNINFORMATIVE, tuple(tensors))
     return Verdict(Outcome.PASSED, tensors=tuple(tensors))
 

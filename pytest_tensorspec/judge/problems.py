@@ -48,6 +48,11 @@ class Misplaced:
 
 
 @dataclass(frozen=True, slots=True)
+class FarApart:
+    """In a case that is too large for the reruns that measure a budget."""
+
+
+@dataclass(frozen=True, slots=True)
 class HoldsNaN:
     """With no reference, and from finite inputs that are valid for the op."""
 
@@ -169,6 +174,7 @@ Problem = (
     | OtherShape
     | OtherDType
     | Misplaced
+    | FarApart
     | HoldsNaN
     | FailsPredicate
     | NotExact

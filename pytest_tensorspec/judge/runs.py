@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from framework_workers.execute.metrics import Location, Metrics
 from framework_workers.execute.replies import Answer, Output, Probe, Reply
 from framework_workers.execute.weighing import Budget, Weighed
+from framework_workers.spec.pieces import Part, Piece
 from framework_workers.spec.tensors import Element
 from pytest_tensorspec.config.sides import Side
 
@@ -55,11 +57,29 @@ class CaseRun(Protocol):
         ...
 
 
+class LargeCaseRun(CaseRun, Protocol):
+    """Where `Criteria.is_large` is set. Every probe then also takes the option `piece`."""
+
+    def part(self, output: Output, part: Part) -> Output:
+        """A part of a result, as a result that is kept on the host."""
+        ...
+
+    def scratch(self) -> AbstractContextManager[None]:
+        """What is asked for inside this is forgotten afterwards, and its memory is used again."""
+        ...
+
+    def copy_of(self, output: Output, part: Part) -> np.ndarray:
+        """The same as stored elements, which are not kept."""
+        ...
+
+
 class CaseOracle(Protocol):
     """The oracle, for one case."""
 
     @property
     def has_the_op(self) -> bool: ...
+
+    def in_piece(self, piece: Piece) -> CaseOracle: ...
 
     def answer(self, output: Output, index: int, *, nearby: bool) -> Answer | None:
         """One element of the result like `output`, and with `nearby` its spread. None where it has no answer."""

@@ -40,8 +40,10 @@ def grade(run: CaseRun, tensor: TensorVerdict, a: Output, b: Output, criteria: C
     if may_be_tail and run.measure(a, b, rounding).excess <= rounding * ordinary:
         return Severity.TAIL
     narrower = _NARROWER.get(precision.mantissa_bits, rounding)
-    excess = run.measure(a, b, narrower).excess
     lost_tails = 0.0 if isinstance(tensor.problem, NotExact) else max(rounding, _SOUND_FLOAT32) * ordinary
+    if abs(worst.a - worst.b) - narrower * abs(worst.b) > max(lost_tails, narrower * metrics.peak):
+        return Severity.WRONG  # The worst element alone shows it, without reading the tensors again.
+    excess = run.measure(a, b, narrower).excess
     if excess <= lost_tails:
         return Severity.PRECISION
     if criteria.traits.elementwise or excess > narrower * metrics.peak:

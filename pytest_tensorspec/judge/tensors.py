@@ -14,6 +14,8 @@ from pytest_tensorspec.config.thresholds import BITWISE, Predicate, predicate_fo
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.builtin import BuiltinRule
 from pytest_tensorspec.judge.criteria import Criteria
+from pytest_tensorspec.judge.large import LargeRule
+from pytest_tensorspec.judge.onsets import onset_of
 from pytest_tensorspec.judge.runs import CaseRun
 from pytest_tensorspec.judge.samples import judge_samples
 from pytest_tensorspec.judge.severity import grade
@@ -49,7 +51,8 @@ def _described(
         return replace(
             failed, problem=problems.NoGradient(TARGET if a.compare is Compare.ABSENT else REFERENCE)
         )
-    return replace(failed, severity=grade(run, failed, a, b, criteria))
+    onset = onset_of(a, failed.location, criteria) if failed.location else None
+    return replace(failed, severity=grade(run, failed, a, b, criteria), onset=onset)
 
 
 def _structural_problem(a: Output | None, b: Output | None, criteria: Criteria) -> problems.Problem | None:
@@ -78,7 +81,8 @@ def _judge_pair(
         return _by_predicate(run, a, b, _EQUAL)
     if predicate.holds is not None:
         return _by_predicate(run, a, b, predicate)
-    return (UlpRule if b.is_exact else BuiltinRule)(run, a, b, criteria, outputs).judge()
+    rule = UlpRule if b.is_exact else LargeRule if criteria.is_large else BuiltinRule
+    return rule(run, a, b, criteria, outputs).judge()
 
 
 def _by_predicate(run: CaseRun, a: Output, b: Output, predicate: Predicate) -> TensorVerdict:
@@ -100,4 +104,4 @@ def _locate(run: CaseRun, a: Output, b: Output, predicate: Predicate, metrics: M
     if "identical" in predicate.names and a.stored_as is b.stored_as:
         in_values, counted = counted, run.locate_bits(a, b)
         worst = worst if in_values.count else counted
-    return replace(worst, count=counted.count, bins=counted.bins)
+    return replace(worst, count=counted.count, bins=counted.bins, first=counted.first)

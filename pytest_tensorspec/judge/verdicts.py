@@ -105,6 +105,22 @@ class Doubt(Enum):
     NO_BACKWARD_IN_REFERENCE = auto()
     NO_ANSWER = auto()
     NO_CONDITION = auto()
+    NO_ROOM = auto()
+
+
+class Onset(NamedTuple):
+    """A result's errors begin where it, or an input, reaches `2 ** power` elements or bytes."""
+
+    power: int
+    in_bytes: bool
+    of_input: bool
+
+
+class InPieces(NamedTuple):
+    """How many pieces of a large result were rerun, and how many it has."""
+
+    judged: int
+    count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +142,8 @@ class TensorVerdict:
     """Set where a variation of the target's call was held against its plain call."""
     severity: Severity = Severity.WRONG
     """Of its problem, if it has one."""
+    onset: Onset | None = None
+    pieces: InPieces | None = None
 
     @property
     def passed(self) -> bool:
@@ -166,6 +184,8 @@ class Seen(Enum):
     TERMS_CANCEL = auto()
     NO_ANSWER = auto()
     ANSWER_IS_UNSTEADY = auto()
+    RIGHT_IN_A_PIECE = auto()
+    """The sides agree on a piece of a large case, and one of them gives something else in the whole."""
     OUT_UNWRITTEN = auto()
     BREAKS_PROMISE = auto()
     NOT_THE_INPUTS_SHAPE = auto()

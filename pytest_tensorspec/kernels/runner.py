@@ -58,7 +58,7 @@ class LocalWorker(Worker):
 
 
 class _LocalPool(Pool):
-    keeps_results_on_gpu = False
+    keeps_results_on_gpu = streams_large_cases = False
 
     def __init__(self, settings: Settings, workers: dict[Target, LocalWorker]) -> None:
         super().__init__(settings, print)

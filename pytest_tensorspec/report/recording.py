@@ -28,7 +28,7 @@ from pytest_tensorspec.report.records import (
 )
 from pytest_tensorspec.report.stacks import Stacks, read_stacks
 from pytest_tensorspec.report.symptoms import symptom_of
-from pytest_tensorspec.report.wording import Wording
+from pytest_tensorspec.report.wording import Wording, onset_text
 from pytest_tensorspec.runtime.jobs import Result
 
 _OF_THE_CASE = ("id", "variant", "op", "case", "file", "line", "known", "known_applying", "seconds")
@@ -65,6 +65,7 @@ def tensor_record(tensor: TensorVerdict, wording: Wording) -> TensorRecord:
         differing=place.count if place else None,
         worst=_worst(place, output.shape) if place else None,
         bins=place.bins if place else (),
+        onset=onset_text(tensor.onset) if tensor.onset else "",
         zero_signs=tensor.zero_signs,
         variation=tensor.variation.value if tensor.variation else "",
     )

@@ -49,6 +49,7 @@ class TensorRecord(_Data, frozen=True):
     differing: int | None = None
     worst: WorstElement | None = None
     bins: tuple[int, ...] = ()
+    onset: str = ""
     zero_signs: int = 0
     variation: str = ""
     """Set where `worst` holds the target's varied call against its plain one."""

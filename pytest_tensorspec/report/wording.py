@@ -19,6 +19,7 @@ from pytest_tensorspec.judge.verdicts import (
     Killed,
     Note,
     OfTwin,
+    Onset,
     PartlyEager,
     RanInFreshWorker,
     RanOpByOp,
@@ -47,6 +48,7 @@ _DOUBTS = {
     Doubt.NO_GRADIENT: "neither side gives a gradient",
     Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
     Doubt.NO_ANSWER: "no element has a right value, as at a pole",
+    Doubt.NO_ROOM: "the sides differ a little, and the reruns that would tell that from rounding are too large",
     Doubt.NO_CONDITION: "it is not correctly rounded, and the oracle could not find its condition number",
 }
 _EXACT = {
@@ -114,6 +116,10 @@ _EVIDENCE = {
 }
 _ACCUSATIONS = {
     Seen.ANSWER: "exact: {answer}, and only {accused} is far from it",
+    Seen.RIGHT_IN_A_PIECE: (
+        "a piece of the case: the sides agree on the worst element there, and only {accused} gives another value "
+        "in the whole, so its fault comes with the size"
+    ),
     Seen.OUT_UNWRITTEN: "the call itself: out is to hold the result, and {accused} leaves it as it was",
     Seen.BREAKS_PROMISE: "the call itself: {tensor} is true of every right result, and not of {accused}'s",
     Seen.NOT_THE_INPUTS_SHAPE: "the call itself: a gradient has its input's shape, and {accused}'s has not",
@@ -145,7 +151,10 @@ class Wording:
             case Cause.NO_REFERENCE:
                 return "it ran, with no reference"
             case Cause.RESULTS_DIFFER:
-                return self._difference(verdict)
+                onset = verdict.failed_tensors[0].onset
+                return self._difference(verdict) + (
+                    f"; the errors begin at {onset_text(onset)}" if onset else ""
+                )
             case Cause.CHECK_FAILED:
                 return self._failed_check(verdict)
             case Cause.NOT_REPEATABLE:
@@ -270,6 +279,8 @@ class Wording:
                 return f"dtype {tensor.output.dtype.name} against {dtype.name}"
             case problems.Misplaced():
                 return "NaNs or infinities stand in different places"
+            case problems.FarApart():
+                return "the sides are too far apart for rounding to explain it"
             case problems.FailsPredicate():
                 return f"not {tensor.rule}"
             case problems.OtherDistribution(gap, chance):
@@ -322,6 +333,9 @@ class Wording:
         for tensor in verdict.tensors:
             if tensor.unanswered and not tensor.doubt:
                 yield f"{tensor.name}: {tensor.unanswered} element(s) have no right value, and were not judged"
+            if pieces := tensor.pieces:
+                where = f"the {pieces.judged} most doubtful of its {pieces.count} pieces"
+                yield f"{tensor.name}: reruns show that it differs only by rounding in {where}"
             if tensor.zero_signs:
                 yield f"{tensor.name}: {tensor.zero_signs} zero(s) have another sign than in {self.name(REFERENCE)}"
         for each in verdict.checks:
@@ -349,6 +363,10 @@ class Wording:
 
     def unjudged(self, verdict: Verdict) -> dict[str, str]:
         return {name: _DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
+
+
+def onset_text(onset: Onset) -> str:
+    return f"{'byte' if onset.in_bytes else 'element'} 2^{onset.power}{' of an input' * onset.of_input}"
 
 
 def _right_value(answer: Answer) -> str:

@@ -114,9 +114,8 @@ class Attempts:
         assert case is not None
         try:
             run.start_reference()
-            verdict = judge_case(
-                run, criteria_for(case, run.op, run.targets, self.pipeline.settings, queued.oracle)
-            )
+            criteria = criteria_for(case, run.op, run.targets, self.pipeline.settings, queued.oracle)
+            verdict = judge_case(run, replace(criteria, is_large=True) if run.is_large else criteria)
         except ComparisonFailed as failed:
             return failed.verdict
         if verdict.failures:

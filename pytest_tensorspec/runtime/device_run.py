@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any, cast
 
 from framework_workers.datagen.storage import storage_of
@@ -38,10 +39,11 @@ def _name(worker: Worker) -> str:
 
 
 class DeviceRun(WorkerRun):
-    def __init__(self, *arguments: Any, settings: Settings) -> None:
+    def __init__(self, *arguments: Any, settings: Settings, all_to_host: bool = False) -> None:
+        """With `all_to_host`, the results are expected to be small, and the workers may go on to other cases."""
         super().__init__(*arguments)
-        self.settings = settings
-        self.copy_up_to = 0 if settings.require_device_compare else SMALL
+        self.settings, self._all_to_host = settings, all_to_host
+        self.copy_up_to = sys.maxsize if all_to_host else 0 if settings.require_device_compare else SMALL
         self._exports: dict[int, Export] = {}
         self._fetched: dict[int, Stored] = {}
         self._importers: list[Worker] = []
@@ -68,7 +70,7 @@ class DeviceRun(WorkerRun):
     def element(self, output: Output, index: int) -> Element:
         if output.key < 0 or output.key in self._fetched:
             return super().element(output, index)
-        reply = self._ask(
+        reply = self.ask(
             self.owner(output), "compare", how="element", operands=[(output, None)], arguments=[index]
         )
         return cast(Any, reply.figures).found
@@ -86,6 +88,8 @@ class DeviceRun(WorkerRun):
                     self._took(
                         Route.HOST, "the op has several right answers, and its view is computed on the host"
                     )
+                elif self._all_to_host and math.prod(a.shape) > SMALL:
+                    self._took(Route.HOST, "a result is larger than was foreseen")
                 elif 0 < math.prod(a.shape) <= self.copy_up_to:
                     self._took(
                         Route.SMALL_COPY, f"results of up to {SMALL} elements are compared on the host"
@@ -99,7 +103,7 @@ class DeviceRun(WorkerRun):
             ]
             if comparer not in self._importers:
                 self._importers.append(comparer)
-            reply = self._ask(comparer, "compare", how=how, operands=operands, arguments=list(arguments))
+            reply = self.ask(comparer, "compare", how=how, operands=operands, arguments=list(arguments))
         except _NoIpc as reason:
             if self.settings.require_device_compare:
                 route = RouteTaken(Route.HOST, str(reason))
@@ -135,16 +139,16 @@ class DeviceRun(WorkerRun):
 
     def _export(self, output: Output) -> Export:
         if output.key not in self._exports:
-            export = self._ask(self.owner(output), "export", key=output.key).figures
+            export = self.ask(self.owner(output), "export", key=output.key).figures
             assert isinstance(export, Export)
             self._exports[output.key] = export
         return self._exports[output.key]
 
-    def _ask(self, worker: Worker, action: str, **request: Any) -> Reply:
+    def ask(self, worker: Worker, action: str, **request: Any) -> Reply:
         reply = worker.ask(action, **request)
         if reply.failure is None:
             return reply
-        if action != "fetch" and worker.is_running:
+        if not action.startswith("fetch") and worker.is_running:
             raise _NoIpc(f"{_name(worker)} could not {action}: {reply.failure.message}")
         side = next(side for side, each in self.workers.items() if each is worker)
         raise ComparisonFailed(lost_on_gpu(side, reply.failure))
@@ -155,7 +159,7 @@ class DeviceRun(WorkerRun):
         if output.key not in self._fetched:
             worker, dtype = self.owner(output), output.stored_as
             arena = worker.arenas[self.arena]
-            reply = self._ask(worker, "fetch", output=output, arena=self.arena, offset=arena.end)
+            reply = self.ask(worker, "fetch", output=output, arena=self.arena, offset=arena.end)
             arena.end = reply.end
             self._fetched[output.key] = Stored(
                 arena.view(reply.outputs[0].offset, storage_of(dtype), output.shape), dtype
@@ -164,6 +168,8 @@ class DeviceRun(WorkerRun):
 
     def release(self) -> None:
         """Importers close before exporters free. A worker that can do neither is ended, which does both."""
+        if self._all_to_host:
+            return
         holders = [worker for worker in self.workers.values() if "gpu" in worker.info]
         for action, workers in (("close", self._importers), ("release", holders)):
             for worker in workers:

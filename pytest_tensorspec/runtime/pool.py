@@ -7,7 +7,9 @@ from pytest_tensorspec.config.settings import Settings
 from pytest_tensorspec.config.sides import Side, Sides
 from pytest_tensorspec.config.targets import EXACT, Target
 from pytest_tensorspec.runtime.environments import find_interpreter
+from pytest_tensorspec.runtime.input_store import InputStore
 from pytest_tensorspec.runtime.installer import Progress
+from pytest_tensorspec.runtime.narrating import Narrator
 from pytest_tensorspec.runtime.supervisor import Supervisor
 from pytest_tensorspec.runtime.worker import Worker
 
@@ -19,11 +21,13 @@ ORACLE = Target(EXACT, EXACT, Device.cpu())
 class Pool:
     """A pool with a `parent` has workers of its own, which the parent's supervisors fork."""
 
-    keeps_results_on_gpu = True
+    keeps_results_on_gpu = streams_large_cases = True
 
     def __init__(self, settings: Settings, progress: Progress, parent: Pool | None = None) -> None:
         self.settings, self.progress, self._parent = settings, progress, parent
         self.arenas = 1 if parent else ARENAS
+        self.narrator: Narrator = parent.narrator if parent else Narrator(progress)
+        self.inputs: InputStore = parent.inputs if parent else InputStore()
         self._timeout = settings.timeout
         self._workers: dict[tuple[Target, int], Worker] = {}
         self._by_sides: dict[Sides, dict[Side, Worker]] = {}
@@ -36,7 +40,9 @@ class Pool:
             else:
                 interpreter = find_interpreter(target, self.settings, self.progress)
                 supervisor, slot = Supervisor(target, interpreter, self.settings), 0
-            self._workers[target, copy] = Worker(supervisor, slot, self.arenas, self._timeout)
+            self._workers[target, copy] = Worker(
+                supervisor, slot, self.arenas, self._timeout, self.inputs.descriptor, self.narrator
+            )
         return self._workers[target, copy]
 
     def oracle(self) -> Worker:
@@ -83,3 +89,5 @@ class Pool:
             worker.close()
         self._workers.clear()
         self._by_sides.clear()
+        if self._parent is None:
+            self.inputs.close()

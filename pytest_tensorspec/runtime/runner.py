@@ -62,12 +62,15 @@ class Runner:
         Without `confirm`, only crashes are looked into.
         """
         begun = time.perf_counter()
-        attempt = self._attempts.make(job, upcoming, inspect)
-        result = self._spoilers.get(id(job)) or self._result(job, attempt.queued, attempt.verdict)
-        if attempt.fatal or (confirm and result.verdict.outcome is not Outcome.KNOWN):
-            verdict = self._confirmed(job, attempt)
-            if verdict is not attempt.verdict and id(job) not in self._spoilers:
-                result = self._result(job, attempt.queued, verdict)
+        try:
+            attempt = self._attempts.make(job, upcoming, inspect)
+            result = self._spoilers.get(id(job)) or self._result(job, attempt.queued, attempt.verdict)
+            if attempt.fatal or (confirm and result.verdict.outcome is not Outcome.KNOWN):
+                verdict = self._confirmed(job, attempt)
+                if verdict is not attempt.verdict and id(job) not in self._spoilers:
+                    result = self._result(job, attempt.queued, verdict)
+        finally:
+            self.pool.inputs.clear()
         return replace(result, seconds=time.perf_counter() - begun)
 
     def take_convictions(self) -> list[Result]:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
 import socket
+import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from framework_workers.execute.activity import Activity, Board, Progress
 from framework_workers.execute.replies import Failure, FailureKind, Reply
-from framework_workers.process.messages import Channel, frame
+from framework_workers.process.messages import Channel, frame, readable
 from framework_workers.spec.operation import Operation
 from framework_workers.transport.arena import Arena, nameless_file
 from pytest_tensorspec.runtime.jobs import Job
+from pytest_tensorspec.runtime.narrating import Narrator
 from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
 
 _TRIES = 10
@@ -24,6 +28,22 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, s
 """No fault of a process's own raises these."""
 _REMEMBERED = 4096
 _COMPILE_SECONDS = 900.0
+_LOOK_EVERY = 0.25
+"""Seconds between looks at the board of a worker that has not answered."""
+_SLOWEST_PACE = 5e6
+"""Bytes of a case in a second. Our own work on it is stuck if it takes longer than that."""
+_FILLS_MEMORY = 1 << 30
+"""Bytes. Where a larger case has its worker killed twice, the machine's memory has run out."""
+_DOING = {
+    Activity.WAITING: "waiting",
+    Activity.INPUTS: "making the inputs",
+    Activity.FORWARD: "running the op",
+    Activity.BACKWARD: "running the backward pass",
+    Activity.COMPILING: "compiling",
+    Activity.EXAMINING: "examining the inputs and results",
+    Activity.PUBLISHING: "handing over the results",
+    Activity.COMPARING: "comparing",
+}
 
 
 class Turn(NamedTuple):
@@ -57,6 +77,11 @@ class Request:
     """Whether it can be put to a fresh worker."""
     runs: float = 1
     """How many times the timeout it may take."""
+    size: int = 0
+    """For a large case, the bytes of its inputs and results."""
+    is_of_a_piece: bool = False
+    purpose: str = ""
+    """Of a further run, in a few words."""
     reply: Reply | None = None
     history: History | None = None
     """Of the process that answered it."""
@@ -71,8 +96,22 @@ class Worker:
     `submit` only queues a request. It is sent by `flush`, or as soon as any reply is waited for.
     """
 
-    def __init__(self, supervisor: Supervisor, slot: int, arenas: int, timeout: float) -> None:
+    patience = 120.0
+    """Seconds that a step of our own may take, in a small case. The timeout is only for the op."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        slot: int,
+        arenas: int,
+        timeout: float,
+        shared_inputs: int,
+        narrator: Narrator,
+    ) -> None:
         self.supervisor, self._slot, self.timeout = supervisor, slot, timeout
+        self._shared_inputs, self._narrator = shared_inputs, narrator
+        self._board, self._board_file = Board(), nameless_file("tensorspec-board")
+        self._board.attach(self._board_file)
         self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(arenas)]
         self.info: dict[str, Any] = {}
         self._channel: Channel | None = None
@@ -81,8 +120,9 @@ class Worker:
         self._pending: deque[Request] = deque()
         self._unsent: list[Request] = []
         self._defined: set[str] = set()
+        self._held_bytes = 0
+        """The size of the last case that it has answered."""
         self._answered: list[Turn] = []
-        self._is_compiling = False
 
     def start(self) -> None:
         """Have a process forked, without waiting for it."""
@@ -95,9 +135,8 @@ class Worker:
         with theirs, contextlib.ExitStack() as unless_forked:
             unless_forked.callback(ours.close)
             with contextlib.suppress(OSError):  # The supervisor was killed, which `connect` then sees.
-                self.supervisor.fork(
-                    self._slot, [theirs.fileno(), *(each.descriptor for each in self.arenas)]
-                )
+                files = [self._board_file, self._shared_inputs, *(each.descriptor for each in self.arenas)]
+                self.supervisor.fork(self._slot, [theirs.fileno(), *files])
             unless_forked.pop_all()
         self._starting = Channel(ours)
 
@@ -110,7 +149,7 @@ class Worker:
             channel = self._starting
             assert channel is not None
             try:
-                info = _answer(channel)
+                info = channel.receive()
                 if not (self.info or self._slot) and self.supervisor.target.has_our_backend:
                     self._rehearse(channel, info)
             except (EOFError, OSError):
@@ -124,7 +163,7 @@ class Worker:
     def _rehearse(self, channel: Channel, info: dict[str, Any]) -> None:
         """Stop the run once where our own code does not fit this build, and not case by case."""
         channel.send(("rehearse", {}))
-        if failure := _answer(channel).failure:
+        if failure := channel.receive().failure:
             self._end()
             raise self.supervisor.cannot_drive(info["version"], failure)
 
@@ -150,7 +189,7 @@ class Worker:
 
     def ask(self, action: str, **request: Any) -> Reply:
         """Ask about results that this very process holds."""
-        return self.wait(self.submit(Request(frame((action, request)), retry=False)))
+        return self.wait(self.submit(Request(frame((action, request)), retry=False, size=self._held_bytes)))
 
     def restart(self) -> None:
         """The next request goes to a fresh process. Those that are pending are answered first."""
@@ -180,27 +219,51 @@ class Worker:
     def _receive(self) -> None:
         self.flush()
         request, channel = self._pending[0], self.connect()
-        timeout = max(self.timeout * request.runs, _COMPILE_SECONDS if self._is_compiling else 0)
-        try:
-            if channel.socket.gettimeout() != timeout:
-                channel.socket.settimeout(timeout)
-            reply = channel.receive()
-        except TimeoutError:
+        if not channel.is_readable() and (overrun := self._await_reply(request, channel)):
             self._pending.popleft()
-            what = "did not finish compiling" if self._is_compiling else "gave no answer"
-            failure = Failure(FailureKind.TIMEOUT, f"{what} in {timeout:g} s", detail=self._end()[1])
-            request.reply = Reply(failure=failure)
-        except (EOFError, ValueError):
+            request.reply = Reply(failure=replace(overrun, detail=self._end()[1]))
+            return
+        try:
+            reply = channel.receive()
+        except (EOFError, ValueError, TimeoutError):
             self._after_death(request)
         else:
-            self._is_compiling = reply is True
-            if isinstance(reply, bool):
-                return
             self._pending.popleft()
-            request.reply, request.history = reply, self._history()
+            request.reply, request.history, self._held_bytes = reply, self._history(), request.size
             self._remember(request.turn)
             if reply.must_restart:
                 self._end()
+
+    def _await_reply(self, request: Request, channel: Channel) -> Failure | None:
+        """Until it begins to come, or else why it is given up."""
+        begun, milliseconds = time.monotonic(), int(1000 * min(_LOOK_EVERY, self.timeout))
+        while not readable([channel.socket.fileno()], milliseconds):
+            progress, waited = self._board.read(), time.monotonic() - begun
+            if overrun := self._overrun(request, progress._replace(seconds=min(progress.seconds, waited))):
+                return overrun
+            if request.turn:
+                doing = f"{self.supervisor.target.name} is {_DOING[progress.activity]}"
+                doing += f" ({request.purpose})" if request.purpose else ""
+                self._narrator.say(request.turn.job.entry.id, doing)
+        return None
+
+    def _overrun(self, request: Request, progress: Progress) -> Failure | None:
+        limit = self.timeout * request.runs
+        if progress.activity.is_the_op:
+            overran = progress.op_seconds > limit
+            return Failure(FailureKind.TIMEOUT, f"gave no answer in {limit:g} s") if overran else None
+        if progress.activity is Activity.COMPILING:
+            limit = max(limit, _COMPILE_SECONDS)
+            overran = progress.seconds > limit
+            return (
+                Failure(FailureKind.TIMEOUT, f"did not finish compiling in {limit:g} s") if overran else None
+            )
+        limit = max(limit, self.patience) + request.size / _SLOWEST_PACE
+        if progress.seconds <= limit:
+            return None
+        # A question about held results has no culprit anyway.
+        kind = FailureKind.INTERNAL if request.retry else FailureKind.TIMEOUT
+        return Failure(kind, f"was still {_DOING[progress.activity]} after {limit:.0f} s")
 
     def _history(self) -> History:
         return History(self._answered, len(self._answered))
@@ -217,6 +280,13 @@ class Worker:
         status, output = self._end()
         death = Death(_ending(status), -status not in _FROM_OUTSIDE, output, history)
         request.deaths += (death,)
+        if status == -signal.SIGKILL and request.size > _FILLS_MEMORY and len(request.deaths) > 1:
+            self._unsent.remove(self._pending.popleft())
+            request.reply, request.deaths = (
+                Reply(failure=Failure(FailureKind.MEMORY, f"it {death.ending}")),
+                (),
+            )
+            return
         may_lie_outside = history.length if death.is_own else len(request.deaths) < _TRIES_OF_A_REQUEST
         if request.retry and may_lie_outside:
             return
@@ -230,7 +300,7 @@ class Worker:
     def _end(self) -> tuple[int, str]:
         ending = self.supervisor.end_worker(self._slot)
         self._disconnect()
-        self._answered, self._unsent, self._is_compiling = [], list(self._pending), False
+        self._answered, self._unsent = [], list(self._pending)
         self._defined.clear()
         return ending
 
@@ -244,13 +314,7 @@ class Worker:
         self._disconnect()
         for arena in self.arenas:
             arena.close()
-
-
-def _answer(channel: Channel) -> Any:
-    """The next message that does more than tell of compiling."""
-    while isinstance(message := channel.receive(), bool):
-        pass
-    return message
+        os.close(self._board_file)
 
 
 def _ending(status: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 from framework_workers.datagen.storage import storage_of
@@ -33,7 +34,7 @@ _RUNS = {
     Probe.EXACTNESS: 3,
     Probe.OVERWRITING: 2,
 }
-"""About how often a probe runs the op. Its timeout is that many times the case's."""
+"""A probe's runs are wider or deeper than the case's own, so each may take that many times its timeout."""
 
 
 class Unanswered(Exception):
@@ -61,6 +62,9 @@ class WorkerRun(HostMeasurements):
     """Results on a GPU of at most this many elements come straight to the host."""
     route: RouteTaken | None = None
     may_wait = True
+    is_large = False
+    offsets: dict[str, int] | None = None
+    """For a large case: where its inputs lie in the shared file."""
 
     def __init__(
         self,
@@ -93,7 +97,7 @@ class WorkerRun(HostMeasurements):
         message = self.message(Probe.PLAIN, {}, 0, self.arena)
         for side in (TARGET,) if hold_back_reference else COMPARED:
             if side in self.sides:
-                self._requests[side, Probe.PLAIN] = self._submit(side, message)
+                self._requests[side, Probe.PLAIN] = self._submit(side, message, Probe.PLAIN, {})
 
     def start_reference(self) -> None:
         """The reference is dropped from `sides` where the target's answer leaves nothing to compare."""
@@ -101,7 +105,7 @@ class WorkerRun(HostMeasurements):
             return
         request = self._requests[TARGET, Probe.PLAIN]
         if needs_a_reference(self.reply(TARGET)):
-            self._requests[REFERENCE, Probe.PLAIN] = self._submit(REFERENCE, request.message)
+            self._requests[REFERENCE, Probe.PLAIN] = self._submit(REFERENCE, request.message, Probe.PLAIN, {})
         else:
             self.sides.remove(REFERENCE)
 
@@ -121,7 +125,7 @@ class WorkerRun(HostMeasurements):
         """Its reply must be taken before the side is asked anything else, since it takes the arena's free end."""
         if (key := (side, probe, *options.values())) not in self._requests:
             message = self.message(probe, options, self.workers[side].arenas[self.arena].end, self.arena)
-            self._requests[key] = self._submit(side, message, _RUNS.get(probe, 1))
+            self._requests[key] = self._submit(side, message, probe, options)
             self.workers[side].flush()
 
     def reply(self, side: Side, probe: Probe = Probe.PLAIN, **options: Any) -> Reply:
@@ -140,21 +144,31 @@ class WorkerRun(HostMeasurements):
         return reply
 
     def message(self, probe: Probe, options: dict[str, Any], offset: int, arena: int) -> bytes:
-        where = {"arena": arena, "offset": offset, "copy_up_to": self.copy_up_to}
+        where: dict[str, Any] = {"arena": arena, "offset": offset, "copy_up_to": self.copy_up_to}
         where["aliases"] = self._watches_aliases
+        if self.offsets is not None:
+            where["offsets"] = self.offsets
+            if "piece" in options:
+                options, where["copy_up_to"] = options | {"piece": tuple(options["piece"])}, sys.maxsize
         return frame(("run", {"call": self._call, "probe": probe, "options": options, **where}))
 
-    def _submit(self, side: Side, message: bytes, runs: int = 1) -> Request:
+    def _submit(self, side: Side, message: bytes, probe: Probe, options: dict[str, Any]) -> Request:
+        return self.workers[side].submit(self.request(side, message, probe, options))
+
+    def request(self, side: Side, message: bytes, probe: Probe, options: dict[str, Any]) -> Request:
         target = self.targets[side]
         operation = self.op.operation(target.name, target.framework)
-        return self.workers[side].submit(Request(message, self.turn, operation, runs=runs))
+        purpose = "" if probe is Probe.PLAIN else f"a rerun: {probe}"
+        return Request(message, self.turn, operation, runs=_RUNS.get(probe, 1), purpose=purpose)
 
     @property
     def deaths(self) -> list[SideDeath]:
+        """Not those in a piece, which is a call of our own making, and need not be valid."""
         return [
             SideDeath(side, death, request.history is not None)
             for (side, *_), request in self._requests.items()
             for death in request.deaths
+            if not request.is_of_a_piece
         ]
 
     @property

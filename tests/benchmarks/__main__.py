@@ -20,6 +20,9 @@ BENCHMARKS = {
     "restart": "running.restart",
     "jax": "running.jax_shapes",
     "generate": "generating.against_a_copy",
+    "large": "large.whole_runs",
+    "fits": "large.fitting",
+    "footprint": "foreseeing.footprints",
     "host": "comparing.on_the_host",
     "kernels": "comparing.counted_on_the_cpu",
     "gpu": "hardware.comparing",
@@ -39,7 +42,7 @@ parser.add_argument(
 parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` runs")
 parser.add_argument("--breadth", type=Path, default=SUITE, help="what `planted` plants faults in")
 parser.add_argument(
-    "--corpus", type=Path, help="traced lines for `pack` and `huge`; by default, made-up ones"
+    "--corpus", type=Path, help="traced lines for `fits`, `pack` and `huge`; by default, made-up ones"
 )
 parser.add_argument(
     "--stand-in", action="store_true", help="rehearse `gpu` and `hardware` on the stand-in, at small sizes"

@@ -28,7 +28,8 @@ typedef struct { int zero, pid, serial, device; size_t size; } Name; /* Starts w
 typedef struct { int kind, descriptor; Pointer base; Name name; } Region;
 
 static Region regions[4096];
-static int initialized, spoilt, serial, depth, contexts[16], *stack[16];
+static int initialized, spoilt, serial, contexts[16];
+static __thread int depth, *stack[16]; /* Each thread has its own stack of contexts. */
 
 static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
@@ -156,6 +157,13 @@ int cuMemcpyDtoH_v2(void *to, Pointer from, size_t size) {
     NEED_CONTEXT;
     if (!holding(from, size)) return broken("copied outside an allocation", INVALID_VALUE);
     memcpy(to, (void *)from, size);
+    return OK;
+}
+
+int cuMemcpyHtoD_v2(Pointer to, const void *from, size_t size) {
+    NEED_CONTEXT;
+    if (!holding(to, size)) return broken("copied outside an allocation", INVALID_VALUE);
+    memcpy((void *)to, from, size);
     return OK;
 }
 

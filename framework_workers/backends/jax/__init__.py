@@ -84,6 +84,14 @@ class JaxBackend(DeviceBackend):
     ) -> Any:
         return jax.device_put(stored.view(self.dtype(dtype)), self.device, may_alias=False)
 
+    def adopt(self, stored: np.ndarray, dtype: DType, *, need_grad: bool) -> Any:
+        if self.device.platform != "cpu":
+            return None
+        return jax.device_put(stored.view(self.dtype(dtype)), self.device, may_alias=True)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, *, need_grad: bool) -> Any:
+        return jnp.zeros(shape, self.dtype(dtype), device=self.device).block_until_ready()
+
     def to_host(self, tensor: Any) -> np.ndarray:
         return np.asarray(tensor).view(storage_of(self.dtype_of(tensor)))
 

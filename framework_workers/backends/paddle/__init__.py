@@ -61,8 +61,23 @@ class PaddleBackend(DeviceBackend):
     def tensor(
         self, stored: np.ndarray, dtype: DType, *, need_grad: bool = False, contiguous: bool = True
     ) -> Any:
+        return self._leaf(stored, dtype, need_grad=need_grad, zero_copy=False)
+
+    def adopt(self, stored: np.ndarray, dtype: DType, *, need_grad: bool) -> Any:
+        if self.on_gpu or self._accelerator:
+            return None
+        return self._leaf(stored, dtype, need_grad=need_grad, zero_copy=True)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, *, need_grad: bool) -> Any:
+        if dtype.name.startswith("float8"):
+            return None
+        tensor = paddle.empty(shape, self.dtype(dtype))
+        tensor.stop_gradient = not need_grad
+        return tensor
+
+    def _leaf(self, stored: np.ndarray, dtype: DType, *, need_grad: bool, zero_copy: bool) -> Any:
         theirs = self.dtype(dtype)
-        tensor = paddle.Tensor(value=stored, place=self._place, persistable=False, zero_copy=False)
+        tensor = paddle.Tensor(value=stored, place=self._place, persistable=False, zero_copy=zero_copy)
         if dtype.name.startswith("float8"):
             tensor = tensor.view(theirs).detach()
         tensor.stop_gradient = not need_grad

@@ -74,14 +74,21 @@ class TorchBackend(DeviceBackend):
             return torch.empty(
                 stored.shape, dtype=self.dtype(dtype), device=self.device, requires_grad=need_grad
             )
-        source = stored if self.on_gpu else stored.copy()
-        if is_bits(dtype):
-            tensor = torch.from_numpy(source.view(f"i{dtype.itemsize}")).view(self.dtype(dtype))
-        else:
-            tensor = torch.from_numpy(source)
-        if self.on_gpu:
-            tensor = tensor.to(self.device)
+        tensor = (
+            self._over(stored, dtype).to(self.device) if self.on_gpu else self._over(stored.copy(), dtype)
+        )
         return tensor.requires_grad_() if need_grad else tensor
+
+    def adopt(self, stored: np.ndarray, dtype: DType, *, need_grad: bool) -> Any:
+        return self._over(stored, dtype).requires_grad_(need_grad) if self.device.type == "cpu" else None
+
+    def _over(self, stored: np.ndarray, dtype: DType) -> Any:
+        if is_bits(dtype):
+            return torch.from_numpy(stored.view(f"i{dtype.itemsize}")).view(self.dtype(dtype))
+        return torch.from_numpy(stored)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, *, need_grad: bool) -> Any:
+        return torch.empty(shape, dtype=self.dtype(dtype), device=self.device, requires_grad=need_grad)
 
     def scalar(self, number: complex, dtype: DType) -> Any:
         if dtype.kind == "int" and not dtype.lowest <= number.real <= dtype.highest:

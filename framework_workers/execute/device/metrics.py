@@ -115,7 +115,12 @@ class DeviceMetrics:
         in_bins = np.diff([bad_before(-(-edge * a.count // bins)) for edge in range(bins + 1)]).tolist()
         worst_row = int(largest_in_row.argmax())
         index = worst_row * ROW + int(excess_in(worst_row).argmax())
-        return Location(sum(in_bins), index, self.element(a, index), self.element(b, index), tuple(in_bins))
+        first = -1
+        if bad_in_row.any():
+            first_row = int((bad_in_row > 0).argmax())
+            first = first_row * ROW + int((excess_in(first_row) > atol).argmax())
+        worst = self.element(a, index), self.element(b, index)
+        return Location(sum(in_bins), index, *worst, tuple(in_bins), first)
 
     def _scalars(self, *values: float) -> list[Any]:
         """As tensors, since a compiler would make a new kernel for each new Python number."""

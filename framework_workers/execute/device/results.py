@@ -18,6 +18,7 @@ from framework_workers.execute.device.chunks import Span, is_aligned
 from framework_workers.execute.device.memory import DeviceMemory
 from framework_workers.execute.device.metrics import DeviceMetrics
 from framework_workers.execute.replies import Comparison, Export, Output
+from framework_workers.spec.pieces import Part
 from framework_workers.transport.cuda_driver import CudaError, Driver
 
 
@@ -48,6 +49,10 @@ class DeviceResults:
         self._held[key] = held = _Held(tensor, self.backend.pointer(tensor), size)
         return key, self.driver.can_export(held.pointer)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._held or self._opened)
+
     def _find(self, key: int) -> _Held:
         if key not in self._held:
             raise CudaError("the result was lost when its worker was replaced")
@@ -66,6 +71,11 @@ class DeviceResults:
     def fetch(self, key: int, into: np.ndarray) -> None:
         held = self._find(key)
         self.driver.read(into.ctypes.data, held.pointer, held.size)
+
+    def fetch_part(self, key: int, part: Part, into: np.ndarray) -> None:
+        held, starts = self._find(key), list(part.stretches())
+        for stretch, start in zip(into.reshape(len(starts), -1), starts, strict=True):
+            self.driver.read(stretch.ctypes.data, held.pointer + start * into.itemsize, stretch.nbytes)
 
     def compare(
         self, how: str, operands: list[tuple[Output, Export | None]], arguments: list[Any]

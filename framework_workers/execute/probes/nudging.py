@@ -14,6 +14,7 @@ from framework_workers.execute.results import Results, Value
 from framework_workers.spec import DType
 from framework_workers.spec.dtypes import FLOAT32, part_of, widened
 
+_BLOCK = 1 << 16
 _STEPS = {52: 2.0**-36, 23: 2.0**-14, 10: 2.0**-7, 7: 2.0**-5, 3: 2.0**-3, 2: 2.0**-3}
 """By mantissa bits: a relative step that is well above the rounding, and yet so short that an op is straight."""
 
@@ -59,8 +60,11 @@ def largest_finite(values: np.ndarray) -> float:
 
 
 def input_peak(call: Call) -> float:
-    floats = (decode(each.stored, each.dtype) for each in call.inputs if each.dtype.inexact)
-    return max(map(largest_finite, floats), default=0.0)
+    floats = [(each.stored.reshape(-1), each.dtype) for each in call.inputs if each.dtype.inexact]
+    blocks = (
+        decode(flat[at : at + _BLOCK], dtype) for flat, dtype in floats for at in range(0, flat.size, _BLOCK)
+    )
+    return max(map(largest_finite, blocks), default=0.0)
 
 
 class Nudger:
@@ -87,10 +91,11 @@ class Nudger:
         for each in self.inputs:
             each.stored = moved(each.name, each.stored, each.dtype)
         call.change_cotangent = moved if self._moves_cotangents else None
+        call.expendable = () if call.callee.operation.mutates else self.inputs
         try:
             return call.run()
         finally:
-            call.change_cotangent = None
+            call.change_cotangent, call.expendable = None, ()
             for each, centre in zip(self.inputs, centres, strict=True):
                 each.stored = centre
 
@@ -100,7 +105,21 @@ class Nudger:
         wide = widened(dtype, FLOAT32)
         values = decode(stored, dtype).astype(storage_of(wide), copy=False)
         reals = values.reshape(-1).view(storage_of(part_of(wide)))
-        change = raw_words(stream(key), reals.size, "i1").astype(reals.dtype)
+        rng = stream(key)
+        if reals.size <= _BLOCK:
+            moved = self._moved_block(reals, rng, step, rounded_to)
+        else:
+            moved = np.empty_like(reals)
+            for start in range(0, reals.size, _BLOCK):
+                block = slice(start, start + _BLOCK)
+                moved[block] = self._moved_block(reals[block], rng, step, rounded_to)
+        self.last_moved.append(moved)
+        return encode(moved.view(values.dtype), dtype).reshape(stored.shape)
+
+    def _moved_block(
+        self, reals: np.ndarray, rng: np.random.Generator, step: float, rounded_to: DType | None
+    ) -> np.ndarray:
+        change = raw_words(rng, reals.size, "i1").astype(reals.dtype)
         if self._is_firm:
             change = change / 2 + np.where(change < 0, -64, 64).astype(reals.dtype)
         change *= step / 128
@@ -114,5 +133,4 @@ class Nudger:
             moved = np.where(reals == 0, change * self._at_zero, moved)
         if rounded_to:
             moved = moved.astype(storage_of(rounded_to)).astype(reals.dtype)
-        self.last_moved.append(moved)
-        return encode(moved.view(values.dtype), dtype).reshape(stored.shape)
+        return moved

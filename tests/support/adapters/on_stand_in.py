@@ -2,11 +2,15 @@
 
 import contextlib
 import ctypes
+import math
 import os
 import time
 import weakref
 from unittest import mock
 
+import numpy as np
+
+from framework_workers.datagen.storage import storage_of
 from framework_workers.process.loading import load_backend
 from framework_workers.spec import Device
 from framework_workers.transport.cuda_driver import CudaError, Driver
@@ -118,6 +122,14 @@ class StandInBackend(Real):
         placed = OnDevice(segment, array.nbytes, view_offset % 512)
         ctypes.memmove(placed.address, array.tobytes(), array.nbytes)
         return placed
+
+    def empty(self, shape, dtype, *, need_grad):
+        size = math.prod(shape) * dtype.itemsize
+        segment = Segment(self.driver, size + 1024)
+        memory = (ctypes.c_char * size).from_address(segment.next)
+        memory.owner = segment
+        array = np.frombuffer(memory, storage_of(dtype)).reshape(shape)
+        return super().adopt(array, dtype, need_grad=need_grad)
 
     def pointer(self, tensor):
         return tensor.address if isinstance(tensor, OnDevice) else super().pointer(tensor)
