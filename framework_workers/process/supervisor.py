@@ -43,8 +43,10 @@ def supervise(descriptor: int) -> NoReturn:
         sys.path += settings["adapter_paths"]
         # An accelerator's runtime does not survive a fork, and an import may start it.
         if settings["device"].kind == "cpu" and not settings.get("place"):
+            gc.disable()  # An import makes little garbage, and looking for it takes a tenth of the time.
             load_backend(settings).preload()
             gc.freeze()
+            gc.enable()
         if settings["listener"] is not None:
             channel = fork_for_clients(control, socket.socket(fileno=settings["listener"]))
         channel.send(os.getpid())

@@ -13,7 +13,7 @@ from framework_workers.spec import TensorspecError
 from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.sources import case_files
 from pytest_tensorspec.catalog.lint import catalog_warnings
-from pytest_tensorspec.plugin.baselines import Baselines
+from pytest_tensorspec.plugin.baselines import Baselines, Gate
 from pytest_tensorspec.plugin.basis import Bases
 from pytest_tensorspec.plugin.checking import Checking
 from pytest_tensorspec.plugin.collectors import Collection
@@ -38,7 +38,7 @@ class Plugin:
     """The parts, in the order in which a case meets them.
 
     `Plan` puts the case into a unit, and `Collection` makes an item of that. `Execution` runs the item, and puts
-    its records on pytest's report. `Baselines` classes each record, and may change the report's outcome.
+    its records on pytest's report. `Baselines` classes each record, and `Gate` may change the report's outcome.
     `Gathering` takes the records off the report and logs them, and at the end `Reporter` makes the exit code, the
     page and the summary of them. Under xdist, these two exist on the controller alone.
     For `tensor_comparator.check`, `Checking` puts the record on the report of the user's own test.
@@ -56,9 +56,11 @@ class Plugin:
         self.execution = Execution(session, bases, self.baselines, shipping)
         self.collection = Collection(session, plan, self.execution.run)
         config.pluginmanager.register(self.execution)
-        config.pluginmanager.register(self.baselines)
-        config.pluginmanager.register(checking)
+        config.pluginmanager.register(self.collection)
         config.pluginmanager.register(shipping)
+        config.pluginmanager.register(self.baselines)
+        if self.baselines.gating:
+            config.pluginmanager.register(Gate(self.baselines))
         if not session.is_xdist_worker:
             gathering = Gathering(session, plan, bases, self.baselines, self.execution)
             config.pluginmanager.register(gathering)

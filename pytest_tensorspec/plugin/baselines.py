@@ -131,17 +131,24 @@ class Baselines:
             rechecked_record(record, recheck, Wording(job.sides.names)), slower=recheck.slower
         )
 
+
+class Gate:
+    """Under `--tscase-fail-on-regression`, fails the items that have regressed, and no others."""
+
+    def __init__(self, baselines: Baselines) -> None:
+        self._baselines = baselines
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         records = getattr(report, RECORDS, None)
-        if not (self.gating and records) or report.when != "call" or hasattr(report, STARTUP_ERROR):
+        if not records or report.when != "call" or hasattr(report, STARTUP_ERROR):
             return report
         if not isinstance(item, Item):  # A test of the user's own may have failed for any reason.
             return report
-        single, regressed = item.job, list(filter(self.fails, records))
+        single, regressed = item.job, list(filter(self._baselines.fails, records))
         if regressed:
             if hasattr(report, "wasxfail"):
                 del report.wasxfail

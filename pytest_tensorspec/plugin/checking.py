@@ -48,6 +48,7 @@ class Checking:
 
         Other tests may check other functions of the same name on the same arguments, so the id tells of the test.
         """
+        self._watch_reports()
         test = self.item.nodeid
         self._asked[record.id] += 1
         variant = id_of_call("", ascii([test, self._asked[record.id]]))[1:]
@@ -70,8 +71,14 @@ class Checking:
         return shlex.join(["pytest", test, *options])
 
     def add(self, record: Record, raised: AssertionError | None) -> None:
+        self._watch_reports()
         self._waiting.append(record)
         self._raised = (raised, record) if raised else None
+
+    def _watch_reports(self) -> None:
+        """From the first check on, so that a run of case files does not pay for the hook."""
+        if not self.session.config.pluginmanager.is_registered(self):
+            self.session.config.pluginmanager.register(self)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # Outermost, to see the outcome that `xfail` has made.
     def pytest_runtest_makereport(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+import gc
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from pytest_tensorspec.plugin.planning import OneCase, Plan, Unit
 from pytest_tensorspec.plugin.session import CaseSession
 
 MAX_ITEMS = 1_000_000
+_WORTH_FREEZING = 500
 
 
 class Collection:
@@ -43,9 +46,17 @@ class Collection:
 
     def items(self, collector: pytest.Collector, op: str | None) -> list[Item]:
         if collector.nodeid not in self._made:  # pytest collects a file again for each node id in it.
-            units = self._plan.units(collector.path, op)
-            self._made[collector.nodeid] = [self._item(collector, unit) for unit in units]
+            with _no_garbage_collection():
+                units = self._plan.units(collector.path, op)
+                self._made[collector.nodeid] = [self._item(collector, unit) for unit in units]
         return self._made[collector.nodeid]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Items live to the end, and the garbage collector would otherwise go through them again and again."""
+        if len(session.items) >= _WORTH_FREEZING and all(type(item) is Item for item in session.items):
+            gc.freeze()
+            if not self.session.is_xdist_worker:  # The process may live on, as after `pytest.main`.
+                session.config.add_cleanup(gc.unfreeze)
 
     def _item(self, parent: pytest.Collector, unit: Unit) -> Item:
         item = Item.from_parent(
@@ -55,6 +66,17 @@ class Collection:
         item.unit, item.run_jobs = unit, self._run_jobs
         item.job = unit.job if isinstance(unit, OneCase) else None
         return item
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Generator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Collector(pytest.Collector):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -23,9 +22,10 @@ from pytest_tensorspec.plugin.planning import LOGGED, Plan
 from pytest_tensorspec.plugin.resuming import Resuming
 from pytest_tensorspec.plugin.session import CaseSession
 from pytest_tensorspec.report.changes import regression_text
+from pytest_tensorspec.report.encoding import record_from_bytes
 from pytest_tensorspec.report.ledger import Ledger
 from pytest_tensorspec.report.log import Log, LogError, LogReader
-from pytest_tensorspec.report.records import Key, Record, RunRecord, record_from_json
+from pytest_tensorspec.report.records import Key, Record, RunRecord
 from pytest_tensorspec.report.text import failure_text, junit_properties
 
 _PLAIN_RUN = RunRecord()
@@ -173,5 +173,4 @@ class Gathering:
 
 def _taken(report: pytest.TestReport, name: str) -> list[Record]:
     """pytest keeps every report to the end, so the records come off it."""
-    records = vars(report).pop(name, [])
-    return list(map(record_from_json, json.loads(records))) if isinstance(records, str) else records
+    return [record_from_bytes(each) if type(each) is bytes else each for each in vars(report).pop(name, ())]

@@ -60,6 +60,8 @@ class Line(NamedTuple):
 
     def entry(self) -> Entry:
         entry = read_entry(self.text, self.number)
+        if self == Line.of(entry):
+            return entry
         return replace(entry, id=self.id, case=entry.case and replace(entry.case, traced=self.traced))
 
 

@@ -19,6 +19,7 @@ CONVICTIONS = "tscase_convictions"
 """The same for the new records of earlier items' cases, which were found to spoil their worker."""
 STARTUP_ERROR = "tscase_startup_error"
 """The report's attribute that says why a worker cannot start."""
+_RELATIVE_PATH = pytest.StashKey[str]()
 RunJobs = Callable[["Item"], list[Record]]
 
 
@@ -48,6 +49,14 @@ class Item(pytest.Function):
             self.records = [
                 record.replace(duplicates=len(duplicates), duplicate_lines=lines) for record in self.records
             ]
+
+    @cached_property
+    def location(self) -> tuple[str, int | None, str]:
+        """As pytest has it, but the file's relative path is worked out once for all the items of a collector."""
+        assert self.parent is not None
+        if _RELATIVE_PATH not in self.parent.stash:
+            self.parent.stash[_RELATIVE_PATH] = super().location[0]
+        return self.parent.stash[_RELATIVE_PATH], *self.reportinfo()[1:]
 
     def reportinfo(self) -> tuple[Path, int, str]:
         line = self.job.entry.line if self.job else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import marshal
 from collections.abc import Generator
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_tensorspec.plugin.items import CONVICTIONS, RECORDS, Item
+from pytest_tensorspec.report.encoding import record_to_bytes
 
 _PACKED = "tscase_packed"
 _MARSHAL_VERSION = 4
@@ -32,12 +32,12 @@ class Shipping:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_report_to_serializable(self) -> Generator[None, Any, Any]:
-        """Records cross as JSON: execnet fails on an integer below -2**31, and on a lone surrogate."""
+        """Records always cross as bytes: execnet fails on an integer below -2**31, and on a lone surrogate."""
         data = yield
         if not data:
             return data
         for name in filter(data.__contains__, (RECORDS, CONVICTIONS)):
-            data[name] = json.dumps([record.as_json() for record in data[name]])
+            data[name] = list(map(record_to_bytes, data[name]))
         if self._running and data.get("nodeid") == self._running:
             with contextlib.suppress(ValueError):
                 packed = marshal.dumps(data, _MARSHAL_VERSION)
