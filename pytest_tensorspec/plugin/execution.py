@@ -37,6 +37,8 @@ class Execution:
     def __init__(self, session: CaseSession, bases: Bases, baselines: Baselines, shipping: Shipping) -> None:
         self.session, self._bases, self._baselines = session, bases, baselines
         self._upcoming, self._shipping = Upcoming(session.config), shipping
+        self._expected: list[Job] = []
+        """The jobs that may have been sent ahead for later items."""
         self._startup_error: str | None = None
         option = session.config.option
         self._variants: int | None = option.tscase_explore
@@ -95,7 +97,8 @@ class Execution:
     def run(self, item: Item) -> list[Record]:
         records, jobs = [], self._upcoming.jobs_of(item)
         # In a run that times, later cases would keep the workers busy meanwhile.
-        expected = [] if self._baselines.times_any else jobs + self._upcoming.jobs()
+        self._expected = [] if self._baselines.times_any else self._upcoming.jobs()
+        expected = [] if self._baselines.times_any else jobs + self._expected
         for position, job in enumerate(jobs, 1):
             if self._startup_error:
                 break
@@ -168,7 +171,7 @@ class Execution:
 
     def _with_convictions(self, records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
         """The item's records, in which convictions take the place of what they concern, and the other convictions."""
-        found = map(self.record_of, self.session.runner.take_convictions())
+        found = map(self.record_of, self.session.runner.take_convictions(self._expected))
         convictions = {each.key: self._baselines.classified(each) for each in found}
         records = [convictions.pop(each.key, each) for each in records] if convictions else list(records)
         return records, list(convictions.values())

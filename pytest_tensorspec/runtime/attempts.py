@@ -25,7 +25,8 @@ from pytest_tensorspec.runtime.worker import History
 from pytest_tensorspec.runtime.worker_run import SideDeath, WorkerRun
 
 Inspect = Callable[[WorkerRun], object]
-_LOOK_EVERY = 4
+_LOOK_EVERY = 16
+"""Cases are judged in batches. Taking turns with pytest's own code for each would keep the processor's caches cold."""
 
 
 @dataclass(slots=True)

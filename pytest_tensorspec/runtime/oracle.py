@@ -10,7 +10,7 @@ from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.config.targets import EXACT
 from pytest_tensorspec.runtime.pool import Pool
 from pytest_tensorspec.runtime.worker import Request
-from pytest_tensorspec.runtime.worker_run import WorkerRun
+from pytest_tensorspec.runtime.worker_run import Unanswered, WorkerRun
 
 MOST_ELEMENTS = 1 << 26
 """Its worker generates all of the inputs of a case, or of its piece, even for one element of a result."""
@@ -21,7 +21,11 @@ class Oracle:
 
     def __init__(self, pool: Pool, run: WorkerRun, case: Case, piece: Piece | None = None) -> None:
         self._pool, self._run, self._case, self._piece = pool, run, case, piece
-        self._answers: dict[tuple[str, int, bool], Answer | None] = {}
+        self._requests: dict[tuple[str, int, bool], Request] = {}
+
+    @property
+    def is_answered(self) -> bool:
+        return all(request.reply for request in self._requests.values())
 
     @property
     def has_the_op(self) -> bool:
@@ -33,7 +37,7 @@ class Oracle:
     def answer(self, output: Output, index: int, *, nearby: bool) -> Answer | None:
         if not self._piece and sum(spec.size for spec in self._case.tensors) > MOST_ELEMENTS:
             return None
-        if (key := (output.name, index, nearby)) not in self._answers:
+        if (key := (output.name, index, nearby)) not in self._requests:
             options: dict[str, Any] = {
                 "name": output.name,
                 "shape": output.shape,
@@ -44,8 +48,9 @@ class Oracle:
             if self._piece:
                 options["piece"] = self._piece
             message = self._run.message(Probe.ANSWER, options, 0, arena=0)
-            worker = self._pool.oracle()
-            request = worker.submit(Request(message, operation=self._run.op.operation(EXACT, EXACT)))
-            figures = worker.wait(request).figures
-            self._answers[key] = figures if isinstance(figures, Answer) else None
-        return self._answers[key]
+            operation = self._run.op.operation(EXACT, EXACT)
+            self._requests[key] = self._pool.oracle().submit(Request(message, operation=operation))
+        if not (self._requests[key].reply or self._run.may_wait):
+            raise Unanswered
+        figures = self._pool.oracle().wait(self._requests[key]).figures
+        return figures if isinstance(figures, Answer) else None

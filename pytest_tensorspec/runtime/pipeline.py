@@ -29,7 +29,7 @@ from pytest_tensorspec.runtime.worker import Turn, Worker
 from pytest_tensorspec.runtime.worker_run import WorkerRun
 
 AHEAD = ARENAS - 8
-_BURST = 8
+_BURST = 16
 """The queue is refilled once this many places are free, since each write to a socket wakes a worker."""
 _WORTH_SPARING = 1 << 19
 """Bytes, as `memory` estimates them."""
@@ -108,7 +108,8 @@ class Pipeline:
         """The jobs ahead that are not judged, and that wait for no worker."""
         self.pool.take_in()
         for queued in self._queue:
-            if queued.judged is None and queued.run and queued.run.is_answered:
+            is_due = queued.judged is None and queued.run and queued.run.is_answered
+            if is_due and queued.oracle and queued.oracle.is_answered:
                 yield queued
         self.pool.flush()
 

@@ -56,11 +56,6 @@ class Pool:
             self._by_sides[sides] = dict(zip(sides.by_side, map(self.worker, targets, copies), strict=True))
         return self._by_sides[sides]
 
-    def prepare(self, sides: Sides) -> None:
-        """Build the venvs that are missing, and start nothing."""
-        for target in sides.by_side.values():
-            find_interpreter(target, self.settings, self.progress)
-
     def set_timeout(self, seconds: float) -> None:
         self._timeout = seconds
         for worker in self._workers.values():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 
 from pytest_tensorspec.catalog import Catalog
@@ -62,6 +62,8 @@ class Runner:
         Without `confirm`, only crashes are looked into.
         """
         begun = time.perf_counter()
+        if self._convictions and self._attempts.pipeline.is_ahead(job):
+            self._convictions = [each for each in self._convictions if each.job is not job]
         try:
             attempt = self._attempts.make(job, upcoming, inspect)
             result = self._spoilers.get(id(job)) or self._result(job, attempt.queued, attempt.verdict)
@@ -73,10 +75,16 @@ class Runner:
             self.pool.inputs.clear()
         return replace(result, seconds=time.perf_counter() - begun)
 
-    def take_convictions(self) -> list[Result]:
-        """New results for jobs that have had one, and were found since to spoil their worker."""
-        convictions, self._convictions = self._convictions, []
-        return convictions
+    def take_convictions(self, upcoming: Collection[Job] = ()) -> list[Result]:
+        """New results for jobs that were found to spoil their worker.
+
+        One that was only sent ahead gets its result in its own turn, unless it is no longer `upcoming`, as when
+        xdist has given it to another process.
+        """
+        expected = set(map(id, upcoming)) if self._convictions else ()
+        due = [each for each in self._convictions if id(each.job) not in expected]
+        self._convictions = [each for each in self._convictions if id(each.job) in expected]
+        return due
 
     def _confirmed(self, job: Job, attempt: Attempt) -> Verdict:
         """The attempt's verdict, unless that depends on what its workers had run before."""
@@ -128,8 +136,7 @@ class Runner:
             found.guilty, self._fresh.make(found.guilty).queued, history.of_spoiler(replayed)
         )
         self._spoilers[id(found.guilty)] = result
-        if not self._attempts.pipeline.is_ahead(found.guilty):
-            self._convictions.append(result)
+        self._convictions.append(result)
         return replace(alone, notes=(*alone.notes, RanInFreshWorker(found.guilty.entry.id)))
 
     def unjudged(self, job: Job, verdict: Verdict) -> Result:

@@ -3,7 +3,11 @@
 import shlex
 
 import pytest
-from support import QUICK, junit_cases, misbehaving, tensorspec
+from support import QUICK, Lab, junit_cases, misbehaving, tensorspec
+
+from pytest_tensorspec.cases.entries import read_entry
+from pytest_tensorspec.config.sides import Sides
+from pytest_tensorspec.runtime.jobs import Job
 
 FINE = [misbehaving("fine", size) for size in range(2, 42)]
 WAYS = pytest.mark.parametrize(
@@ -115,3 +119,18 @@ def test_paddles_sparse_subtract_is_named_for_the_heap_that_it_damages(run):
     finished = run(lines=lines)
     assert {record["op"] for record in failed(finished)} == {"sparse.subtract"}
     assert any(record["outcome"] == "crash" or "crashed_once" in record for record in finished.records)
+
+
+@pytest.mark.integration
+def test_a_spoiler_that_was_sent_ahead_and_then_given_to_another_process_is_still_convicted(tmp_path):
+    lab = Lab(tmp_path)
+    lab.configure(repeat=True)  # The victim's second run comes after the case that was sent ahead.
+    sides = Sides(*map(lab.settings.target, ("faulty", "quick")))
+    victim, spoiler = (Job(read_entry(misbehaving(how)), sides) for how in ("fine", "spoil"))
+    try:
+        assert lab.runner.run(victim, [spoiler]).verdict.passed
+        assert lab.runner.take_convictions([spoiler]) == []
+        (conviction,) = lab.runner.take_convictions([])
+    finally:
+        lab.close()
+    assert (conviction.job, conviction.verdict.cause) == (spoiler, "spoils_worker")

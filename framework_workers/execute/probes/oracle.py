@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,14 +82,23 @@ def answer(
         found = results.values.get(name)
         if found is None or found.shape != shape or not found.compare.by_element:
             return Results(failure=results.failure)
-        if found.dtype.inexact and _unanswered(call, found)[place]:
+        element = _element(found, place)
+        if found.dtype.inexact and _unanswered(call, element).item():
             return Results()
-        value = found.values(backend)[place].item()
+        value = element.values(backend).item()
         slope = None
         if is_pointwise and _is_one_slope(results, found):
             slope = unit_cotangents(call).values[name].values(backend)[place].item()
         spread = _spread(call, name, place) if nearby and found.dtype.inexact else 0.0
     return Results(figures=Answer(value, spread, slope))
+
+
+def _element(value: Value, place: tuple[Any, ...]) -> Value:
+    """Rounding all the oracle's elements would cost as much as computing them."""
+    if not place:
+        return value
+    index = tuple(slice(at, at + 1) for at in map(int, place))
+    return replace(value, data=value.data[index], shape=(1,) * len(place))
 
 
 def _is_one_slope(results: Results, found: Value) -> bool:
@@ -104,6 +114,8 @@ def _spread(call: Call, name: str, place: tuple[Any, ...]) -> float:
     call.widen()
     nudger = Nudger(call, cotangents=True, at_zero=_AT_ZERO, is_firm=True)
     around = [nudger.run(line // 2, -step if line % 2 else step) for line in range(4)]
-    values = np.array([float_arrays(call, each)[name][place] for each in around])
+    values = np.array(
+        [_element(float_results(each)[name], place).values(call.backend).item() for each in around]
+    )
     gaps = np.abs(values[:, None] - values) / 2
     return float(gaps.max(where=np.isfinite(gaps), initial=0.0))
