@@ -22,7 +22,7 @@ from framework_workers.transport.cuda_driver import Driver
 from framework_workers.transport.shared_inputs import SharedInput
 
 _Result = TypeVar("_Result")
-_STRETCH_BYTES = 4 << 20
+_STRETCH_BYTES = 8 << 20
 SAMPLED = 1024
 """So many elements from the start of two sources show whether they agree."""
 
@@ -34,6 +34,8 @@ def by_stretch(
     step, buffers = _STRETCH_BYTES // dtype.itemsize, threading.local()
 
     def of_range(start: int, stop: int) -> _Result:
+        if isinstance(source, SharedInput):
+            return use(source.stretch(storage_of(dtype), start, stop), start)
         if not hasattr(buffers, "array"):
             buffers.array = np.empty(step, storage_of(dtype))
         elements = buffers.array[: stop - start]

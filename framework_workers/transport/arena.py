@@ -6,14 +6,15 @@ It is a file with no name, so nothing is left of it however the processes end.
 from __future__ import annotations
 
 import math
-import mmap
 import os
 import tempfile
 
 import numpy as np
 
+from framework_workers.transport import huge_pages
+
 _ALIGNMENT = 64
-_LONGEST_WRITE = 1 << 30
+_IN_HUGE_PAGES = 32 << 20
 _KEPT = 8 << 20
 """How much stays allocated between cases. Fresh pages cost more than the copy into them."""
 
@@ -40,7 +41,7 @@ class Arena:
     def _map_at_least(self, size: int) -> None:
         if size > self._bytes.size:
             # Arrays that are still in use keep the old mapping alive.
-            self._bytes = np.frombuffer(mmap.mmap(self.descriptor, 0), np.uint8)
+            self._bytes = huge_pages.mapped(self.descriptor, 0, os.fstat(self.descriptor).st_size)
 
     def view(self, offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
@@ -65,6 +66,8 @@ class Arena:
 
     def write(self, array: np.ndarray) -> int:
         """Append a row-major copy, and return its offset."""
+        if array.nbytes >= _IN_HUGE_PAGES and array.flags.c_contiguous:
+            return self._write_large(array.reshape(-1))
         offset = self._allocate(array.nbytes)
         if not array.flags.c_contiguous:
             self.view(offset, array.dtype, array.shape)[...] = array
@@ -72,7 +75,17 @@ class Arena:
         # Through a mapping, each fresh page would cost a fault and be zeroed first.
         written, data = 0, array.reshape(-1).view(np.uint8).data
         while written < array.nbytes:
-            written += os.pwrite(self.descriptor, data[written : written + _LONGEST_WRITE], offset + written)
+            written += os.pwrite(self.descriptor, data[written:], offset + written)
+        return offset
+
+    def _write_large(self, flat: np.ndarray) -> int:
+        self.end = huge_pages.whole_pages(self.end)
+        offset = self._allocate(flat.nbytes)
+
+        def copy(out: np.ndarray, start: int) -> None:
+            out[:] = flat[start : start + out.size]
+
+        huge_pages.fill(self.descriptor, offset, flat.dtype, flat.size, copy)
         return offset
 
     def clear(self) -> None:

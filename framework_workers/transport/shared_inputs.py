@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import mmap
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
 
-_ALIGNMENT = 2 << 20
+from framework_workers.transport import huge_pages
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +24,7 @@ class SharedInput:
 
     @property
     def next_offset(self) -> int:
-        return self.offset + -(-self.size // _ALIGNMENT) * _ALIGNMENT
+        return self.offset + huge_pages.whole_pages(self.size)
 
     def fill(self, out: np.ndarray, start: int) -> None:
         room, at = out.view(np.uint8).data, self.offset + start * out.itemsize
@@ -34,16 +33,14 @@ class SharedInput:
                 raise EOFError("the case's shared inputs are gone")
             room, at = room[count:], at + count
 
-    def write(self, values: np.ndarray, start: int) -> None:
-        data, at = values.view(np.uint8).data, self.offset + start * values.itemsize
-        while data:
-            count = os.pwrite(self.descriptor, data, at)
-            data, at = data[count:], at + count
-
     def mapped(self, dtype: np.dtype) -> np.ndarray:
         """A flat array that takes no memory until it is written to. Nobody else sees what is written."""
-        memory = mmap.mmap(self.descriptor, self.size, access=mmap.ACCESS_COPY, offset=self.offset)
-        return np.frombuffer(memory, dtype)
+        return self.stretch(dtype, 0, self.size // dtype.itemsize)
+
+    def stretch(self, dtype: np.dtype, start: int, stop: int) -> np.ndarray:
+        """The same, of the elements from the start of a huge page."""
+        offset, size = self.offset + start * dtype.itemsize, (stop - start) * dtype.itemsize
+        return huge_pages.mapped(self.descriptor, offset, size, is_private=True).view(dtype)
 
 
 @contextlib.contextmanager

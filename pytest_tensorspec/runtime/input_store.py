@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from framework_workers.datagen.sources import source_of
+from framework_workers.datagen.storage import storage_of
 from framework_workers.execute.inputs import is_streamed_input, keyed_specs
-from framework_workers.execute.loading import by_stretch
 from framework_workers.spec import TensorSpec
+from framework_workers.transport import huge_pages
 from framework_workers.transport.arena import nameless_file
 from framework_workers.transport.shared_inputs import SharedInput
 from pytest_tensorspec.cases.model import Case
@@ -39,7 +40,8 @@ class InputStore:
                 shared = SharedInput(self.descriptor, offset, spec.nbytes)
                 self._offsets[own_key], offset = offset, shared.next_offset
                 os.ftruncate(self.descriptor, offset)
-                by_stretch(source_of(spec, own_key), spec.dtype, spec.size, shared.write)
+                make = source_of(spec, own_key).fill
+                huge_pages.fill(self.descriptor, shared.offset, storage_of(spec.dtype), spec.size, make)
             self._specs = specs
         return dict(self._offsets)
 

@@ -21,21 +21,34 @@ from pytest_tensorspec.runtime import memory
 
 SIZE = 2_281_701_379
 RUNS = {
-    "passing": (f"negate(Tensor.int8(({SIZE},)))", 0),
-    "wrapped at 2^31": (f"negate(Tensor.int8(({SIZE},)), 'wraps', {2**31})", 1),
-    "wrong throughout": (f"negate(Tensor.int8(({SIZE},)), 'reversed')", 1),
+    "passing": ("mine", f"negate(Tensor.int8(({SIZE},)))", 0),
+    "wrapped at 2^31": ("mine", f"negate(Tensor.int8(({SIZE},)), 'wraps', {2**31})", 1),
+    "wrong throughout": ("mine", f"negate(Tensor.int8(({SIZE},)), 'reversed')", 1),
+    "as many bytes of float32, which round differently": (
+        "paddle",
+        f"tanh(Tensor.float32(({SIZE // 4},)))",
+        0,
+    ),
 }
 
 
-def copy_seconds():
-    """Of `array.copy()`: the first, into memory that may never have been touched, and the best of four more."""
-    source, seconds = np.ones(SIZE, np.int8), []
-    for _ in range(5):
-        begun = time.perf_counter()
-        copy = source.copy()
-        seconds.append(time.perf_counter() - begun)
-        del copy
-    return seconds[0], min(seconds[1:])
+def touch_memory():
+    """A virtual machine may have given its free pages to its host, and then pays ten times over for each."""
+    np.ones(5 * SIZE, np.int8)
+
+
+def rest():
+    time.sleep(30)
+
+
+def copy_seconds(prepare):
+    source = np.ones(SIZE, np.int8)
+    prepare()
+    begun = time.perf_counter()
+    copy = source.copy()
+    seconds = time.perf_counter() - begun
+    del copy
+    return seconds
 
 
 def _kilobytes(path, name):
@@ -45,9 +58,9 @@ def _kilobytes(path, name):
         return 0
 
 
-def timed_run(folder, line):
+def timed_run(folder, target, line):
     """Its exit status, seconds and peak bytes. Those are each process's own pages, and all shared memory once."""
-    (folder / "case.txt").write_text(f"#! target: mine\n#! reference: torch\n{line}\n")
+    (folder / "case.txt").write_text(f"#! target: {target}\n#! reference: torch\n{line}\n")
     command = [sys.executable, "-m", "pytest", "-q", "--tscase=case.txt", "--tscase-memory-budget=12G"]
     shared_before, peak, begun = _kilobytes("/proc/meminfo", "Shmem"), 0, time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -62,16 +75,21 @@ def timed_run(folder, line):
 
 def whole_runs(options, folder):
     folder = shutil.copytree(ROOT / "tests" / "large" / "repo", folder / "repo")
-    for name, (line, expected) in RUNS.items():
-        first, best = copy_seconds()
-        status, seconds, peak = timed_run(folder, line)
-        assert status == expected, f"{name}: pytest exited with {status}"
-        print(
-            f"{name}: {seconds:.1f} s, which is {seconds / best:.1f} copies of its input into memory just freed "
-            f"({best:.2f} s), or {seconds / first:.1f} first copies ({first:.2f} s); "
-            f"peak {peak / 2**30:.1f} GB, {peak / (2 * SIZE):.2f} times one side's input and result",
-            flush=True,
-        )
+    for state, prepare in (
+        ("in memory that was just in use", touch_memory),
+        ("after half a minute's rest", rest),
+    ):
+        copy = copy_seconds(prepare)
+        print(f"{state}, a copy of the input takes {copy:.2f} s")
+        for name, (target, line, expected) in list(RUNS.items())[: 2 if prepare is rest else None]:
+            prepare()
+            status, seconds, peak = timed_run(folder, target, line)
+            assert status == expected, f"{name}: pytest exited with {status}"
+            print(
+                f"  {name}: {seconds:.1f} s, or {seconds / copy:.1f} copies; "
+                f"peak {peak / 2**30:.1f} GB, {peak / (2 * SIZE):.2f} times one side's input and result",
+                flush=True,
+            )
 
 
 def _completed(corpus, catalog):
