@@ -52,7 +52,7 @@ class Plugin:
         checking = Checking(session, self.baselines, running)
         self.comparator = TensorComparator(session.settings, checking)
         plan, bases = Plan(session), Bases(session)
-        shipping = Shipping(is_xdist_worker=session.is_xdist_worker)
+        shipping = Shipping(config)
         self.execution = Execution(session, bases, self.baselines, shipping)
         self.collection = Collection(session, plan, self.execution.run)
         config.pluginmanager.register(self.execution)

@@ -12,6 +12,7 @@ import pytest
 
 from framework_workers.spec import TensorspecError
 from pytest_tensorspec.plugin.items import Item
+from pytest_tensorspec.plugin.shipping import xdist_worker
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.pipeline import AHEAD
 
@@ -21,7 +22,7 @@ class Upcoming:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._xdist_worker: Any = None
+        self._xdist_worker = xdist_worker(config)
         self._position = -1
         self._following: list[pytest.Item] = []
         self._read: dict[pytest.Item, list[Job]] = {}
@@ -33,7 +34,6 @@ class Upcoming:
         if nextitem is None:
             self._following = []
         elif hasattr(self._config, "workerinput"):
-            self._xdist_worker = self._xdist_worker or _xdist_worker(self._config)
             self._following = [nextitem, *(items[index] for index in _queued(self._xdist_worker))]
         elif self._position < len(items) and items[self._position] is item:
             self._following = items[self._position + 1 : self._position + 1 + AHEAD]
@@ -63,16 +63,12 @@ class Upcoming:
                     yield from self.jobs_of(item)
 
 
-def _xdist_worker(config: pytest.Config) -> Any:
-    return next((each for each in config.pluginmanager.get_plugins() if hasattr(each, "torun")), None)
-
-
-def _queued(xdist_worker: Any) -> list[int]:
+def _queued(worker: Any) -> list[int]:
     """The indices of the items that xdist has given this worker, after the next one.
 
     No hook tells of them, so they are read from its queue. With a queue of an unknown kind, there are none.
     """
-    queue: Any = getattr(xdist_worker, "torun", None)
+    queue: Any = getattr(worker, "torun", None)
     if hasattr(queue, "lock"):  # From xdist 3.7.
         with queue.lock() as waiting:
             first = list(islice(waiting, AHEAD - 1))

@@ -14,11 +14,14 @@ BENCHMARKS = {
     "explore": "exploring.rediscovery",
     "gate": "gating.alarms",
     "case": "running.per_case",
+    "groups": "running.in_groups",
+    "xdist": "running.with_xdist",
     "cold": "running.cold_start",
     "unused": "running.unused",
     "many": "running.many_failures",
     "restart": "running.restart",
     "jax": "running.jax_shapes",
+    "kept": "running.jax_cache",
     "generate": "generating.against_a_copy",
     "large": "large.whole_runs",
     "fits": "large.fitting",
@@ -39,10 +42,13 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; by default all but hardware"
 )
-parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` runs")
+parser.add_argument("--cases", type=Path, default=SUITE, help="what `case` and `groups` run")
+parser.add_argument("--rounds", type=int, help="of `case` and `groups` (9), and of `xdist` (3)")
 parser.add_argument("--breadth", type=Path, default=SUITE, help="what `planted` plants faults in")
 parser.add_argument(
-    "--corpus", type=Path, help="traced lines for `fits`, `pack` and `huge`; by default, made-up ones"
+    "--corpus",
+    type=Path,
+    help="traced lines for `xdist`, `fits`, `pack` and `huge`; by default, made-up ones",
 )
 parser.add_argument(
     "--stand-in", action="store_true", help="rehearse `gpu` and `hardware` on the stand-in, at small sizes"

@@ -60,12 +60,25 @@ def test_what_other_plugins_put_on_a_report_reaches_the_controller(run, project)
             report.extra = EXTRA
             return report
 
+        calls = []
+
+        def pytest_runtest_logstart():
+            calls.append("start")
+
+        def pytest_runtest_logfinish():
+            calls.append("finish")
+
+        def pytest_unconfigure():
+            assert calls == ["start", "setup", "call", "teardown", "finish"] * 2
+
         def pytest_runtest_logreport(report):
+            calls.append(report.when)
             assert report.extra == EXTRA and type(report.location) is tuple and "tscase" in report.keywords
         """
     )
     finished = run(*QUICK, "-n", "1", "--junitxml=junit.xml", lines=[FINE[0], misbehaving("wrong")])
     assert (finished.status, finished.outcomes) == (1, ["passed", "mismatch"])
+    assert "AssertionError" not in finished.output
     assert (project.path / "junit.xml").read_text().count('<property name="outcome"') == 2
 
 
