@@ -57,3 +57,11 @@ def test_a_case_ahead_that_spoils_the_card_fails_alone(gpus):
     lines = [f"abs(Tensor.float32(({size},)).state(need_grad=True))" for size in (3, 29, 19, 5)]
     outcomes = [verdict.outcome for verdict, _ in run_in_order(gpus, lines, "trapped")]
     assert outcomes == ["passed", "error", "mismatch", "passed"]
+
+
+@pytest.mark.slow
+def test_a_change_to_a_streamed_input_is_seen(gpus):
+    x = f"Tensor.int32(({SIZE},))"
+    verdict = gpus.judge(f"x = {x}; torch.Tensor.add_(x[-1:], 1); x[:1]", "gpu_torch", "torch")
+    assert [(each.name, each.passed) for each in verdict.tensors] == [("out", True), ("input.x", True)]
+    assert [each.name for each in gpus.judge(f"x = {x}; x[:1] + 1", "gpu_torch", "torch").tensors] == ["out"]

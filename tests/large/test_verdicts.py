@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_tensorspec.runtime import worker
+
 SIZE, AT = 17_000_000, 16_000_000
 MANY_PIECES = 68_000_000
 CRAMPED = 400 << 20
@@ -113,3 +115,15 @@ def test_a_nan_is_found_with_no_reference(lab):
     verdict = lab.judge(f'paddle.abs(Tensor([{SIZE}],"float32"), )', "planted_nan", None, no_grad=True)
     assert verdict.outcome == "mismatch"
     assert "are NaN" in verdict.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("how", "outcome"), [("killed", "unsupported"), ("aborts", "crash")])
+def test_only_a_kill_from_outside_counts_as_running_out_of_memory(repo, monkeypatch, how, outcome):
+    monkeypatch.setattr(worker, "_FILLS_MEMORY", SIZE)
+    assert repo.judge(f"negate(Tensor.int8(({SIZE},)), {how!r})", "mine").outcome == outcome
+
+
+@pytest.mark.slow
+def test_a_backend_that_makes_its_own_tensors_is_not_bypassed(repo):
+    assert repo.judge(f"negate(Tensor.int8(({SIZE},)))", "shifting").outcome == "mismatch"

@@ -1,5 +1,6 @@
 """A fault strikes from the element `at` on, and so only in a tensor that has so many."""
 
+import signal
 import time
 
 import torch
@@ -22,6 +23,8 @@ def _spoilt(out, x, fault, at):
         x.detach().view(-1)[at : at + 1] += 1
     elif fault == "always":
         flat *= 1.01
+    elif fault in ("killed", "aborts"):
+        signal.raise_signal(signal.SIGKILL if fault == "killed" else signal.SIGABRT)
     elif fault == "slow":
         time.sleep(at)
     return out
