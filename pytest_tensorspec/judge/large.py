@@ -28,7 +28,7 @@ _SHARES = (2.0**-8, 2.0**-1)
 """Of an element's own size. Rounding gives huge errors to huge elements, and large shares only to tiny ones. So the
 element that is furthest beyond such a share is a wrong one, if any is."""
 _SHOW_THEIR_SCALE = 16
-"""Among so many elements of an output, some are not small by cancellation."""
+"""Among so many elements of a result, some are not small by cancellation."""
 _NOT_THE_OPS_DOING = (FailureKind.MEMORY, FailureKind.TIMEOUT, FailureKind.INTERNAL)
 
 
@@ -142,9 +142,10 @@ class LargeRule(BuiltinRule):
         if not uncut.has_lacked_room or verdict.rule is Step.EXACT:
             return verdict
         if self._is_blind() and (far_off := self._far_off()).count:
-            # At a tie, two right gradients are far apart. So may two right sums be, if their terms cancel.
-            is_plain = not self.a.is_gradient and math.prod(self.a.shape) >= _SHOW_THEIR_SCALE
-            if is_plain or onset_of(self.a, far_off, self.criteria):
+            size = math.prod(self.a.shape)
+            may_cancel = size < _SHOW_THEIR_SCALE and (self.scale is None or verdict.passed)
+            may_be_ties = self.a.is_gradient and far_off.count <= size / 2
+            if not (may_cancel or may_be_ties) or onset_of(self.a, far_off, self.criteria):
                 return TensorVerdict(self.a, Step.DEFAULT, self.metrics, FarApart(), far_off)
         return TensorVerdict(self.a, Step.DEFAULT, self.metrics, doubt=Doubt.NO_ROOM)
 

@@ -68,7 +68,9 @@ def find_cut(run: LargeCaseRun, a: Output, b: Output, criteria: Criteria) -> Cut
             if own is None or part is None or math.prod(part.whole[: part.axis]) > _MOST_STRETCHES:
                 break
             if own.stored_as is whole.stored_as and are_alike(run, run.part(whole, part), own):
-                return Cut(piece, part)
+                values = run.values(own)  # If all are equal, any axis would have given them.
+                if criteria.traits.elementwise or (values != values.flat[0]).any():
+                    return Cut(piece, part)
     return None
 
 

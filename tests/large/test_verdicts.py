@@ -127,3 +127,13 @@ def test_only_a_kill_from_outside_counts_as_running_out_of_memory(repo, monkeypa
 @pytest.mark.slow
 def test_a_backend_that_makes_its_own_tensors_is_not_bypassed(repo):
     assert repo.judge(f"negate(Tensor.int8(({SIZE},)))", "shifting").outcome == "mismatch"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fault", "outcome"), [(None, "inconclusive"), ("steep in the weight", "mismatch")])
+def test_without_room_a_wrong_gradient_does_not_pass_for_ties(repo, fault, outcome):
+    x = floats((SIZE,), ".stats(whole=True).state(need_grad=True)")
+    weight = floats((64,), ".state(need_grad=True)")
+    assert (
+        repo.judge(f"peaks({x}, {weight}, {fault!r})", "mine", memory_budget=CRAMPED * 2).outcome == outcome
+    )

@@ -69,3 +69,14 @@ def turned(x, fault=None, at=0):
 
 def my_turned(x, fault=None, at=0):
     return _spoilt(x.flip(0), x, fault, at)
+
+
+def peaks(x, weight, fault=None):
+    return x.amax(0) * weight
+
+
+def my_peaks(x, weight, fault=None):
+    """At a tie, all of the gradient goes to one element."""
+    if fault == "steep in the weight":
+        weight = 2 * weight - weight.detach()
+    return x.max(0).values * weight
