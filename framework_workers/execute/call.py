@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
-import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from framework_workers.backends import Pullback, Refused, UnknownName
+from framework_workers.backends import Pullback
 from framework_workers.datagen import digest
 from framework_workers.datagen.layouts import MARGIN, as_laid_out, laid_out
 from framework_workers.datagen.sources import LARGEST_SMALL, Source
@@ -20,6 +17,7 @@ from framework_workers.execute.activity import BOARD, Activity
 from framework_workers.execute.arguments import Preparer
 from framework_workers.execute.cotangents import Cotangents
 from framework_workers.execute.effects import changed_inputs, mark_aliases, may_change, overrun_inputs
+from framework_workers.execute.failures import failure_of
 from framework_workers.execute.inputs import (
     Input,
     materialise,
@@ -31,19 +29,14 @@ from framework_workers.execute.large import Large
 from framework_workers.execute.loading import SAMPLED, start_of
 from framework_workers.execute.mappings import Callee
 from framework_workers.execute.programs import program_function
-from framework_workers.execute.replies import Compare, Failure, FailureKind, Stage, TensorKind
+from framework_workers.execute.replies import Compare, Failure, Stage, TensorKind
 from framework_workers.execute.results import Results, Value, flatten
+from framework_workers.execute.viewing import through_view
 from framework_workers.spec import DType, Unsupported
-from framework_workers.spec.dtypes import FLOAT64, part_of
-from framework_workers.spec.errors import MissingApi
+from framework_workers.spec.dtypes import FLOAT64
 from framework_workers.spec.nests import leaves, map_leaves
 from framework_workers.spec.signature import Signature
-from framework_workers.transport.cuda_driver import CudaError
-from framework_workers.views import Sample, ShapeOnly, View
-
-_MESSAGE_LENGTH = 2000
-_DELIBERATE = re.compile(r"\b(ValueError|TypeError|AssertionError)\b|\((InvalidArgument|OutOfRange)\)")
-"""How Python, and Paddle's C++, decline a bad argument."""
+from framework_workers.views import View
 
 
 class CallFailed(Exception):
@@ -162,7 +155,7 @@ class Call:
         results = Results({**outputs, **constants}, input_digest=self.input_digest)
         view = self.view_of(results.values) if viewed else None
         if view is not None:
-            results.values = self._viewed(view.outputs, results.values)
+            results.values = through_view(view.outputs, results.values, self.inputs, self.backend)
         if wanted:
             self._differentiate(results, outputs, wanted, pullback, view)
         if self._watches_inputs and not results.failure:
@@ -321,9 +314,8 @@ class Call:
         if view is not None:
             to_catalog = {each.name: each.catalog_name for each in wanted}
             as_written = {each.catalog_name: each.name for each in wanted}
-            found = self._viewed(
-                view.gradients, {renamed_gradient(n, to_catalog): v for n, v in found.items()}
-            )
+            found = {renamed_gradient(n, to_catalog): v for n, v in found.items()}
+            found = through_view(view.gradients, found, self.inputs, self.backend)
             found = {renamed_gradient(name, as_written): value for name, value in found.items()}
         for value in found.values():
             value.kind = TensorKind.GRADIENT
@@ -346,49 +338,5 @@ class Call:
         view = self.callee.view(arguments, raw, **self.callee.operation.view_options)
         return view if view.applies() else None
 
-    def _viewed(self, method: Callable[..., dict[str, Any]], found: dict[str, Value]) -> dict[str, Value]:
-        """Replace results by what a view makes of them. Each keeps the dtype of the result it is named for."""
-        arrays = {name: value.values(self.backend) for name, value in found.items() if value.has_data}
-        viewed = {name: value for name, value in found.items() if not value.has_data}
-        floats = [value.dtype for value in found.values() if value.dtype.inexact]
-        floats += [each.dtype for each in self.inputs if each.dtype.inexact]
-        for name, made in method(arrays).items():
-            if isinstance(made, ShapeOnly):
-                viewed[name] = replace(found[name], compare=Compare.SHAPE)
-                continue
-            value = (
-                Value.of_array(made.values, compare=Compare.SAMPLE)
-                if isinstance(made, Sample)
-                else Value.of_array(made)
-            )
-            if name in found:
-                absent = found[name].compare is Compare.ABSENT and not value.data.any()
-                value = replace(
-                    value, dtype=found[name].dtype, compare=Compare.ABSENT if absent else value.compare
-                )
-            elif value.dtype.inexact and floats:
-                value.dtype = floats[0] if value.dtype.kind == floats[0].kind else part_of(floats[0])
-            viewed[name] = value
-        return viewed
-
     def failure(self, error: Exception, stage: Stage) -> Failure:
-        if isinstance(error, CudaError):  # Of our own copy to the GPU.
-            raise error
-        if isinstance(error, Refused):
-            return Failure(
-                FailureKind.REFUSED, str(error), stage, is_missing_api=isinstance(error, UnknownName)
-            )
-        if isinstance(error, Unsupported):
-            return Failure(
-                FailureKind.NO_MAPPING, str(error), stage, is_missing_api=isinstance(error, MissingApi)
-            )
-        kind = (
-            FailureKind.MEMORY
-            if isinstance(error, MemoryError)
-            else FailureKind(self.backend.classify(error))
-        )
-        message = f"{type(error).__name__}: {str(error).strip()}"[:_MESSAGE_LENGTH]
-        if explanation := self.backend.explain(error):
-            message = f"{explanation} ({message})"
-        frames = traceback.format_tb(error.__traceback__)[-3:] if kind is FailureKind.ERROR else []
-        return Failure(kind, message, stage, "".join(frames), is_deliberate=bool(_DELIBERATE.search(message)))
+        return failure_of(error, stage, self.backend)

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import assert_never
 
-from framework_workers.execute.replies import Answer, Exact, Failure, FailureKind, Stage, TensorKind
+from framework_workers.execute.replies import Answer, Failure, Stage, TensorKind
 from pytest_tensorspec.config.sides import ARBITER, REFERENCE, TARGET, Side
 from pytest_tensorspec.judge import problems
 from pytest_tensorspec.judge.variants import Sign, Symptom
 from pytest_tensorspec.judge.verdicts import (
     AlsoCrashed,
     Cause,
-    Doubt,
     Evidence,
     InCheck,
     Killed,
@@ -24,110 +23,12 @@ from pytest_tensorspec.judge.verdicts import (
     RanInFreshWorker,
     RanOpByOp,
     Replayed,
-    Seen,
     Status,
     TensorVerdict,
     Verdict,
 )
 from pytest_tensorspec.report.checks import VARIATIONS, check_name, wrong_derivative
-
-_VERBS = {
-    FailureKind.ERROR: "raised",
-    FailureKind.NO_KERNEL: "cannot run it",
-    FailureKind.NO_MAPPING: "cannot run it",
-    FailureKind.MEMORY: "is out of memory",
-    FailureKind.REFUSED: "refuses it",
-    FailureKind.INTERNAL: "met a fault in pytest-tensorspec",
-}
-"""The message of a crash or a timeout has its own verb."""
-_DOUBTS = {
-    Doubt.ALL_NAN: "every element is NaN on both sides, so the inputs are outside the op's domain",
-    Doubt.ILL_CONDITIONED: "rounding alone could explain any result",
-    Doubt.SMALL_SAMPLE: "the sample is too small to judge its distribution, even when it is drawn again",
-    Doubt.NAN_OF_UNKNOWN_INPUTS: "a result holds NaN, and the op is not known to have a value for these inputs",
-    Doubt.NO_GRADIENT: "neither side gives a gradient",
-    Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
-    Doubt.NO_ANSWER: "no element has a right value, as at a pole",
-    Doubt.NO_ROOM: "the sides differ a little, and the reruns that would tell that from rounding are too large",
-    Doubt.NO_CONDITION: "it is not correctly rounded, and the oracle could not find its condition number",
-}
-_EXACT = {
-    Exact.COPIED: "the op only moves or selects these values",
-    Exact.WHOLE: "the result is a whole number",
-}
-_FIGURES = {
-    problems.Figure.MEAN: "the mean error is",
-    problems.Figure.SCATTER: "the errors scatter by",
-    problems.Figure.STRETCH_BIAS: "a stretch of neighbouring elements is biased by",
-    problems.Figure.WORST: "the worst element is off by",
-}
-_CAUSES = {
-    Cause.NOT_REPEATABLE: "not repeatable",
-    Cause.REJECTED_BY_ALL: "every side rejects it",
-    Cause.OVERWRITES: "overwrites its earlier result",
-    Cause.BREAKS_DECLARATION: "it breaks its schema or its fake kernel",
-    Cause.BAD_OPTION: "a bad option",
-    Cause.NO_BACKWARD: "{side} has no backward pass",
-    Cause.ABSURD_ALLOCATION: "{side} asks for an absurd amount of memory",
-    Cause.NO_KERNEL: "{side} has no kernel",
-    Cause.NO_MAPPING: "no mapping to {side}",
-    Cause.MISSING_API: "the API is missing from {side}",
-    Cause.OUT_OF_MEMORY: "out of memory",
-    Cause.DIFFERENT_INPUTS: "different inputs",
-    Cause.DIFFERENT_COTANGENTS: "different cotangents",
-    Cause.NOTHING_TO_COMPARE: "nothing to compare",
-    Cause.NO_THRESHOLD_RULE: "no threshold rule matches",
-    Cause.UNPARSED: "the line does not parse",
-    Cause.UNKNOWN_OP: "unknown op",
-    Cause.UNBOUND_ARGUMENTS: "the arguments do not bind",
-    Cause.NO_ROUTE_ON_GPU: "no route on the GPU",
-    Cause.LOST_ON_GPU: "while comparing on the GPU",
-    Cause.SPOILS_WORKER: "it spoils its worker for later cases",
-    Cause.NOT_ALONE: "not in a fresh worker",
-    Cause.NO_RESULT: "it got no result",
-    Cause.SKIPPED_BY_PYTEST: "skipped by a mark or a fixture",
-}
-_EVIDENCE = {
-    Seen.ANSWER: "exact: {answer}, and rounding explains both sides there",
-    Seen.TERMS_CANCEL: "exact: {answer}, and both sides are within the rounding of the terms that cancel there",
-    Seen.BOTH_WRONG: "exact: {answer}, so both sides are wrong",
-    Seen.NO_ANSWER: "exact: it has no answer for the worst element, or the case is too large for it",
-    Seen.ANSWER_IS_UNSTEADY: "exact: the worst element lies at a kink, or moves that much with an ulp of the inputs",
-    Seen.ALREADY_FLOAT64: "float64 rerun: the case is already in float64",
-    Seen.NO_FLOAT64_RERUN: "float64 rerun: a side cannot run it",
-    Seen.DIFFERS_IN_FLOAT64: "float64 rerun: the sides' {tensor} differ there too, so it is not rounding",
-    Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and it singles out neither",
-    Seen.SEVERAL_RIGHT_ANSWERS: "finite differences: they do not apply, as the op has several right answers",
-    Seen.NO_FINITE_SLOPE: "finite differences: there is no finite slope at the worst element",
-    Seen.BELOW_RESOLUTION: "finite differences: the difference is too small for them to see",
-    Seen.KINK: "finite differences: the worst element lies at a kink",
-    Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and that singles out neither side",
-    Seen.ARBITER_FAILED: "arbiter {arbiter}: it gave no result ({failure})",
-    Seen.ARBITER_AGREES_WITH_BOTH: "arbiter {arbiter}: it agrees with both sides",
-    Seen.ARBITER_AGREES_WITH_NEITHER: "arbiter {arbiter}: it agrees with neither side",
-    Seen.ARBITER_SHARES_A_FRAMEWORK: (
-        "arbiter {arbiter}: it agrees with {agreeing} {subject}, but they share a framework, so that proves nothing"
-    ),
-    Seen.FORMULA_MAY_OVERFLOW: "arbiter {arbiter}: it is not finite either, but a formula of ours may have overflowed",
-    Seen.INPUTS_MAY_OVERFLOW: (
-        "arbiter {arbiter}: it is not finite either, but with inputs up to {value:.3g}, "
-        "both may have overflowed on the way"
-    ),
-}
-_ACCUSATIONS = {
-    Seen.ANSWER: "exact: {answer}, and only {accused} is far from it",
-    Seen.RIGHT_IN_A_PIECE: (
-        "a piece of the case: the sides agree on the worst element there, and only {accused} gives another value "
-        "in the whole, so its fault comes with the size"
-    ),
-    Seen.OUT_UNWRITTEN: "the call itself: out is to hold the result, and {accused} leaves it as it was",
-    Seen.BREAKS_PROMISE: "the call itself: {tensor} is true of every right result, and not of {accused}'s",
-    Seen.NOT_THE_INPUTS_SHAPE: "the call itself: a gradient has its input's shape, and {accused}'s has not",
-    Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
-    Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
-    Seen.EAGER_DEFINES: "modes of one build: eager defines valid calls, dtypes, shapes, aliasing and exact results",
-    Seen.ARBITER_AGREES_WITH_ONE: "arbiter {arbiter}: it agrees with {agreeing} {subject}",
-}
+from pytest_tensorspec.report.phrases import ACCUSATIONS, CAUSES, DOUBTS, EVIDENCE, EXACT, FIGURES, VERBS
 
 
 class Wording:
@@ -213,8 +114,8 @@ class Wording:
             case Cause.SIDE_FAILED if verdict.failure:
                 return self._failure(verdict.side, verdict.failure, verdict.failure.gist)
             case Cause.UNINFORMATIVE:
-                return next(_DOUBTS[tensor.doubt] for tensor in verdict.tensors if tensor.doubt)
-        return _CAUSES[verdict.cause].format(side=self.name(verdict.side))
+                return next(DOUBTS[tensor.doubt] for tensor in verdict.tensors if tensor.doubt)
+        return CAUSES[verdict.cause].format(side=self.name(verdict.side))
 
     def symptom(self, symptom: Symptom, verdict: Verdict) -> str:
         """The cause of a finding, given the verdict of a call that shows it."""
@@ -250,10 +151,10 @@ class Wording:
 
     def _failure(self, side: Side | None, failure: Failure, message: str) -> str:
         message = " ".join(message.split())
-        if failure.kind not in _VERBS:
+        if failure.kind not in VERBS:
             return f"{self.name(side)} {message}"
         stage = " in the backward pass" if failure.stage is Stage.BACKWARD else ""
-        return f"{self.name(side)} {_VERBS[failure.kind]}{stage}: {message}"
+        return f"{self.name(side)} {VERBS[failure.kind]}{stage}: {message}"
 
     def problem(self, tensor: TensorVerdict) -> str:
         match problem := tensor.problem:
@@ -286,7 +187,7 @@ class Wording:
             case problems.OtherDistribution(gap, chance):
                 return f"the distributions differ: their CDFs are {gap:.3g} apart, and chance explains {chance:.3g}"
             case problems.NotExact(why):
-                return f"{_EXACT[why]}, so it must be exact"
+                return f"{EXACT[why]}, so it must be exact"
             case problems.OverBudget():
                 return _over_budget(problem)
             case problems.TooManyUlps(found, limit):
@@ -314,7 +215,7 @@ class Wording:
                 assert_never(problem)
 
     def evidence(self, evidence: Evidence) -> str:
-        return (_ACCUSATIONS if evidence.accused else _EVIDENCE)[evidence.seen].format(
+        return (ACCUSATIONS if evidence.accused else EVIDENCE)[evidence.seen].format(
             accused=self.name(evidence.accused),
             answer=evidence.answer and _right_value(evidence.answer),
             agreeing=self.name(evidence.agreeing),
@@ -328,7 +229,7 @@ class Wording:
     def notes(self, verdict: Verdict) -> Iterator[str]:
         if verdict.passed:
             yield from (
-                f"{tensor.name}: {_DOUBTS[tensor.doubt]}" for tensor in verdict.tensors if tensor.doubt
+                f"{tensor.name}: {DOUBTS[tensor.doubt]}" for tensor in verdict.tensors if tensor.doubt
             )
         for tensor in verdict.tensors:
             if tensor.unanswered and not tensor.doubt:
@@ -362,7 +263,7 @@ class Wording:
                 return f"JAX ran op by op, because compiled as one function it differs: {self.reason(staged)}"
 
     def unjudged(self, verdict: Verdict) -> dict[str, str]:
-        return {name: _DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
+        return {name: DOUBTS[doubt] for name, doubt in verdict.unjudged.items()}
 
 
 def onset_text(onset: Onset) -> str:
@@ -397,7 +298,7 @@ def _over_budget(problem: problems.OverBudget) -> str:
         direction = "large" if problem.found > 0 else "small"
         return f"it is {bias} too {direction} throughout{against}, where rounding explains {limit}"
     return (
-        f"{_FIGURES[problem.figure]} {problem.found:.3g} units{against}, where rounding explains {problem.limit:.3g} "
+        f"{FIGURES[problem.figure]} {problem.found:.3g} units{against}, where rounding explains {problem.limit:.3g} "
         f"(a unit is {problem.unit:.2g} of an element's scale)"
     )
 

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
 import socket
-import time
 from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from framework_workers.execute.activity import Activity, Board, Progress
 from framework_workers.execute.replies import Failure, FailureKind, Reply
-from framework_workers.process.messages import Channel, frame, readable
+from framework_workers.process.messages import Channel, frame
 from framework_workers.spec.operation import Operation
 from framework_workers.transport.arena import Arena, nameless_file
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.narrating import Narrator
 from pytest_tensorspec.runtime.supervisor import STARTUP_SECONDS, Supervisor
+from pytest_tensorspec.runtime.watching import Watch
 
 _TRIES = 10
 """How often a worker that is killed from outside is started again."""
@@ -27,23 +25,8 @@ _TRIES_OF_A_REQUEST = 3
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 """No fault of a process's own raises these."""
 _REMEMBERED = 4096
-_COMPILE_SECONDS = 900.0
-_LOOK_EVERY = 0.25
-"""Seconds between looks at the board of a worker that has not answered."""
-_SLOWEST_PACE = 5e6
-"""Bytes of a case in a second. Our own work on it is stuck if it takes longer than that."""
 _FILLS_MEMORY = 1 << 30
 """Bytes. Where a larger case has its worker killed twice, the machine's memory has run out."""
-_DOING = {
-    Activity.WAITING: "waiting",
-    Activity.INPUTS: "making the inputs",
-    Activity.FORWARD: "running the op",
-    Activity.BACKWARD: "running the backward pass",
-    Activity.COMPILING: "compiling",
-    Activity.EXAMINING: "examining the inputs and results",
-    Activity.PUBLISHING: "handing over the results",
-    Activity.COMPARING: "comparing",
-}
 
 
 class Turn(NamedTuple):
@@ -96,9 +79,6 @@ class Worker:
     `submit` only queues a request. It is sent by `flush`, or as soon as any reply is waited for.
     """
 
-    patience = 120.0
-    """Seconds that a step of our own may take, in a small case. The timeout is only for the op."""
-
     def __init__(
         self,
         supervisor: Supervisor,
@@ -110,8 +90,7 @@ class Worker:
     ) -> None:
         self.supervisor, self._slot, self.timeout = supervisor, slot, timeout
         self._shared_inputs, self._narrator = shared_inputs, narrator
-        self._board, self._board_file = Board(), nameless_file("tensorspec-board")
-        self._board.attach(self._board_file)
+        self.watch = Watch()
         self.arenas = [Arena(nameless_file("tensorspec-arena")) for _ in range(arenas)]
         self.info: dict[str, Any] = {}
         self._channel: Channel | None = None
@@ -135,7 +114,11 @@ class Worker:
         with theirs, contextlib.ExitStack() as unless_forked:
             unless_forked.callback(ours.close)
             with contextlib.suppress(OSError):  # The supervisor was killed, which `connect` then sees.
-                files = [self._board_file, self._shared_inputs, *(each.descriptor for each in self.arenas)]
+                files = [
+                    self.watch.descriptor,
+                    self._shared_inputs,
+                    *(each.descriptor for each in self.arenas),
+                ]
                 self.supervisor.fork(self._slot, [theirs.fileno(), *files])
             unless_forked.pop_all()
         self._starting = Channel(ours)
@@ -235,35 +218,16 @@ class Worker:
                 self._end()
 
     def _await_reply(self, request: Request, channel: Channel) -> Failure | None:
-        """Until it begins to come, or else why it is given up."""
-        begun, milliseconds = time.monotonic(), int(1000 * min(_LOOK_EVERY, self.timeout))
-        while not readable([channel.socket.fileno()], milliseconds):
-            progress, waited = self._board.read(), time.monotonic() - begun
-            if overrun := self._overrun(request, progress._replace(seconds=min(progress.seconds, waited))):
-                return overrun
+        def tell(doing: str) -> None:
             if request.turn:
-                doing = f"{self.supervisor.target.name} is {_DOING[progress.activity]}"
-                doing += f" ({request.purpose})" if request.purpose else ""
-                self._narrator.say(request.turn.job.entry.id, doing)
-        return None
+                purpose = f" ({request.purpose})" if request.purpose else ""
+                self._narrator.say(
+                    request.turn.job.entry.id, f"{self.supervisor.target.name} is {doing}{purpose}"
+                )
 
-    def _overrun(self, request: Request, progress: Progress) -> Failure | None:
-        limit = self.timeout * request.runs
-        if progress.activity.is_the_op:
-            overran = progress.op_seconds > limit
-            return Failure(FailureKind.TIMEOUT, f"gave no answer in {limit:g} s") if overran else None
-        if progress.activity is Activity.COMPILING:
-            limit = max(limit, _COMPILE_SECONDS)
-            overran = progress.seconds > limit
-            return (
-                Failure(FailureKind.TIMEOUT, f"did not finish compiling in {limit:g} s") if overran else None
-            )
-        limit = max(limit, self.patience) + request.size / _SLOWEST_PACE
-        if progress.seconds <= limit:
-            return None
-        # A question about held results has no culprit anyway.
-        kind = FailureKind.INTERNAL if request.retry else FailureKind.TIMEOUT
-        return Failure(kind, f"was still {_DOING[progress.activity]} after {limit:.0f} s")
+        return self.watch.until_readable(
+            channel.socket.fileno(), self.timeout * request.runs, request.size, tell
+        )
 
     def _history(self) -> History:
         return History(self._answered, len(self._answered))
@@ -314,7 +278,7 @@ class Worker:
         self._disconnect()
         for arena in self.arenas:
             arena.close()
-        os.close(self._board_file)
+        self.watch.close()
 
 
 def _ending(status: int) -> str:

@@ -236,7 +236,7 @@ def test_a_mismatch_is_found_without_leaving_the_device(gpus, stand_in):
 def test_an_importer_that_fails_with_a_handle_open_leaks_nothing(gpus, stand_in, rows, outcome):
     assert gpus.judge(SOFTMAX, "gpu_torch", "trapped").passed
     worker = gpus.runner.pool.worker(gpus.settings.target("trapped"))
-    worker.timeout = worker.patience = 10
+    worker.timeout = worker.watch.patience = 10
     verdict = gpus.judge(
         f"abs(Tensor.float32(({rows},)))", "gpu_torch", "trapped", require_device_compare=True
     )

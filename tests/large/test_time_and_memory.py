@@ -10,7 +10,7 @@ from pytest_tensorspec.config.sides import Sides
 from pytest_tensorspec.runtime import input_store
 from pytest_tensorspec.runtime.jobs import Job
 from pytest_tensorspec.runtime.narrating import Narrator
-from pytest_tensorspec.runtime.worker import Worker
+from pytest_tensorspec.runtime.watching import Watch
 
 GB = 1 << 30
 PAST = 2**31 + 2**27
@@ -34,7 +34,7 @@ def test_our_own_time_is_no_timeout_and_is_shown(dawdling, monkeypatch, capsys):
 
 @pytest.mark.integration
 def test_a_step_of_ours_that_is_stuck_fails_the_case_and_blames_nobody(dawdling, monkeypatch):
-    monkeypatch.setattr(Worker, "patience", 1)
+    monkeypatch.setattr(Watch, "patience", 1)
     verdict = dawdling.judge("misbehave(Tensor.float32((7,)))", "quick", None)
     assert (verdict.outcome, verdict.culprit) == ("error", None)
     assert "a fault in pytest-tensorspec: was still making the inputs" in verdict.reason
