@@ -237,7 +237,7 @@ def asarray(values: Any, dtype: DType | None = None) -> Array:
         numbers = [from_complex(complex(each)) for each in data.reshape(-1).tolist()]
     else:
         numbers = [from_float(e) if type(e) is float else arb(int(e)) for e in data.reshape(-1).tolist()]
-    return Array(np.array(numbers, object).reshape(data.shape), dtype)
+    return Array(np.fromiter(numbers, object, data.size).reshape(data.shape), dtype)
 
 
 def astype(x: Array, dtype: DType) -> Array:

@@ -50,9 +50,8 @@ N = TypeVar("N", bound=Node)
 
 def each_of(function: Callable[..., Any], *nodes: Node) -> np.ndarray:
     """An object array of the function's value at each place. The nodes have one shape."""
-    values = np.empty(nodes[0].data.size, object)
-    values[:] = list(map(function, *(each.data.flat for each in nodes)))
-    return values.reshape(nodes[0].shape)
+    values = map(function, *(each.data.flat for each in nodes))
+    return np.fromiter(values, object, nodes[0].data.size).reshape(nodes[0].shape)
 
 
 def rearranged(move: Callable[..., Any], *nodes: N) -> N:
@@ -83,9 +82,9 @@ def scattered(node: N, places: np.ndarray, shape: Sequence[int]) -> N:
         return type(node)(totals.reshape(shape), node.dtype)
     sums = [UNUSED] * math.prod(shape)
     for place, number in zip(places.reshape(-1).tolist(), node.data.flat, strict=True):
-        sums[place] = _plus(sums[place], number)
+        sums[place] = number if sums[place] is UNUSED else _plus(sums[place], number)
     backward = partial(rearranged, lambda gradient: gradient.reshape(-1)[places])
-    return type(node)(np.array(sums, object).reshape(shape), node.dtype, [(node, backward)])
+    return type(node)(np.fromiter(sums, object, len(sums)).reshape(shape), node.dtype, [(node, backward)])
 
 
 def _plus(first: Number, second: Number) -> Number:
