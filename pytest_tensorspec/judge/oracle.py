@@ -38,7 +38,7 @@ def by_oracle(tensor: TensorVerdict, criteria: Criteria) -> Evidence | None:
     limit = gap / _MARGIN if math.isfinite(gap) else _ALIKE * _size(answer.value)
     far = [side for side, error in zip(COMPARED, errors, strict=True) if error > limit * output.dtype.inexact]
     # The built-in rule has already found that rounding does not explain the gap. A user's rule may be stricter.
-    is_beyond_rounding = isinstance(tensor.rule, Step) and not output.is_gradient
+    is_beyond_rounding = isinstance(tensor.rule, Step) and not _may_be_a_kink(tensor, gap, answer)
     if output.dtype.inexact and not (is_beyond_rounding and len(far) == 1):
         answer = oracle.answer(output, worst.index, nearby=True) or answer
         jump = max(gap, min(errors)) / _MARGIN
@@ -48,6 +48,13 @@ def by_oracle(tensor: TensorVerdict, criteria: Criteria) -> Evidence | None:
         far = [side for side in far if errors[COMPARED.index(side)] > allowed]
     seen = Seen.BOTH_WRONG if len(far) == 2 else Seen.ANSWER
     return Evidence(seen, far[0] if len(far) == 1 else None, tensor.name, answer=answer)
+
+
+def _may_be_a_kink(tensor: TensorVerdict, gap: float, answer: Answer) -> bool:
+    """Not where most elements differ, and the worst of them only in its later digits."""
+    assert tensor.location is not None
+    is_everywhere = tensor.location.count > max(math.prod(tensor.output.shape) / 2, _MANY_TERMS)
+    return tensor.output.is_gradient and not (is_everywhere and gap < _LEAST_JUMP * _size(answer.value))
 
 
 def as_reference(tensor: TensorVerdict, criteria: Criteria) -> Evidence:

@@ -23,6 +23,9 @@ FREE_TO_CHANGE = {
 CORRECTED = {
     # The backend classes the error as a missing kernel. The release went by the exception's name.
     "double-091f5ce9959e6fe1.cause: 'no mapping to candidate' became 'candidate has no kernel'",
+    # The release counted four times the input for each side, which is twice what the case takes.
+    "double-5787a3204631c5b4.reason: 'over the memory budget of 1.0 GB: it needs about 298.0 GB' became "
+    "'over the memory budget of 1.0 GB: it needs about 149.0 GB'",
 }
 """Where the release gave a wrong result."""
 JUDGED_ANEW = (
