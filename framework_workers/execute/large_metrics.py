@@ -14,11 +14,29 @@ from framework_workers.execute.metrics import BINS, Location, Metrics, Stored, T
 from framework_workers.threads import over_ranges
 
 _STRETCH = 1 << 22
-_BLOCK = 1 << 16
+_BLOCK = 1 << 15
+"""Elements. BLAS starts no threads for so many in float32, nor for a quarter of them in float64."""
+_SIGN_AND_FLOAT16 = np.uint32(0x8FFF_E000).view(np.int32)
+_SUBNORMAL = np.float32(1e-40)
 
 
 def _stretch(stored: Stored, start: int, stop: int) -> Stored:
     return Stored(stored.array.reshape(-1)[start:stop], stored.dtype)
+
+
+def _floats(stored: Stored) -> np.ndarray:
+    """Of a float dtype of at most four bytes, in float32."""
+    if stored.dtype.name != "float16":
+        return decode(stored.array, stored.dtype)
+    # numpy converts one at a time. Moving the bits into a float32's places leaves only the exponent's bias to mend.
+    bits = stored.array.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= _SIGN_AND_FLOAT16
+    values = bits.view(np.float32)
+    values *= np.float32(2.0**112)
+    are_finite = max(values.max(), -values.min()) <= stored.dtype.highest
+    keeps_subnormals = _SUBNORMAL * np.float32(2.0**112) > 0
+    return values if are_finite and keeps_subnormals else stored.array.astype(np.float32)
 
 
 def _is_same(a: Stored, b: Stored) -> bool:
@@ -34,14 +52,15 @@ def _integer_blocks(a: Stored, b: Stored) -> Iterator[tuple[np.ndarray, np.ndarr
     first, second = (
         each.array.view(np.uint8) if each.dtype.kind == "bool" else each.array for each in (a, b)
     )
-    for start in range(0, first.size, _BLOCK):
-        x, y = first[start : start + _BLOCK], second[start : start + _BLOCK]
+    step = _BLOCK if first.itemsize <= 4 else _BLOCK // 4
+    for start in range(0, first.size, step):
+        x, y = first[start : start + step], second[start : start + step]
         yield x, y, (np.maximum(x, y) - np.minimum(x, y)).view(f"u{x.itemsize}")
 
 
 def _integer_totals(a: Stored, b: Stored, size: int) -> Totals:
     totals, errors, sizes = Totals(), 0.0, 0.0
-    work = np.float32 if a.dtype.itemsize <= 2 else np.float64
+    work = np.float32 if a.dtype.itemsize <= 4 else np.float64
     ones = np.ones(_BLOCK, work)
     for x, y, apart in _integer_blocks(a, b):
         theirs, largest = y.astype(work), float(apart.max())
@@ -72,7 +91,13 @@ def measure(a: Stored, b: Stored, rtol: float) -> Metrics:
         ours, theirs = _stretch(a, start, stop), _stretch(b, start, stop)
         if _are_integers(a, b) and not rtol:
             return _integer_totals(ours, theirs, size)
-        return metrics.totals_of(ours, theirs, rtol, size)
+        if not a.dtype.name == b.dtype.name == "float16":
+            return metrics.totals_of(ours, theirs, rtol, size)
+        totals = Totals()
+        for at in range(0, stop - start, 2 * _BLOCK):
+            x, y = (Stored(_floats(_stretch(each, at, at + 2 * _BLOCK)), a.dtype) for each in (ours, theirs))
+            totals.merge(metrics.totals_of(x, y, rtol, size))
+        return totals
 
     totals = Totals()
     for each in over_ranges(totals_of, size, _STRETCH):
@@ -102,7 +127,7 @@ def _excess_by_block(a: Stored, b: Stored, scale: Stored | None, rtol: float) ->
         return
     for start in range(0, a.array.size, _BLOCK):
         pair = [_stretch(each, start, start + _BLOCK) for each in (a, b)]
-        x, y = (decode(each.array, each.dtype).astype(np.float32, copy=False) for each in pair)
+        x, y = map(_floats, pair)
         excess, allowed = x - y, np.abs(y)
         np.abs(excess, out=excess)
         allowed *= rtol

@@ -72,3 +72,10 @@ def test_errors_that_begin_at_a_power_of_two_are_named_so(dtype, size, input_siz
     criteria = Criteria(inputs=[TensorSpec.of(dtype, (input_size,))])
     found = onset_of(output, Location(count, first, 0, 1, first=first), criteria)
     assert (found and onset_text(found)) == onset
+
+
+def test_every_float16_is_widened_exactly():
+    every = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    for values in (every, every[np.isfinite(every)]):
+        found = large_metrics._floats(Stored(values, DTYPES["float16"]))
+        assert found.tobytes() == values.astype(np.float32).tobytes()
