@@ -83,8 +83,9 @@ def test_what_other_plugins_put_on_a_report_reaches_the_controller(run, project)
 
 
 @pytest.fixture
-def counted(project):
+def counted(project, monkeypatch):
     """A target whose interpreter notes each of its starts, and a function that gives their process ids."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # The run's controller would inherit ours.
     script, starts = project.path / "python", project.path / "starts"
     script.write_text(f'#!/bin/sh\necho $$ >> {starts}\nexec {sys.executable} "$@"\n')
     script.chmod(0o755)
