@@ -10,21 +10,18 @@ from framework_workers.execute.inputs import Input
 from framework_workers.spec import DTYPES, Device, DType
 from framework_workers.spec.constants import Place, TorchConstant
 from framework_workers.spec.dtypes import (
-    BOOL,
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT64,
     KIND_RANKS,
-    joined,
     widened,
 )
 from framework_workers.spec.nests import leaves, map_leaves
+from framework_workers.spec.promotion import SCALAR_DTYPES, dtypes_by_tier
 from framework_workers.spec.signature import JAX_PROMOTION, SPARSE_LAYOUTS, Signature
 
-SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
-_JAX_SCALAR_DTYPES = SCALAR_DTYPES | {float: FLOAT64, complex: COMPLEX128}
 _DECIDE_SAVED_DTYPE = ("weight", "running_mean", "input")
 _DTYPE_NAMES = {**DTYPES, "float": FLOAT64, "double": FLOAT64, "int": INT64, "uint16": DTYPES["bfloat16"]}
 """Paddle reads a dtype's name as numpy does, and has uint16 stand for bfloat16."""
@@ -35,24 +32,18 @@ def common_dtype(
 ) -> DType | None:
     """Paddle's result type. Tensors with dimensions decide; 0-d ones, then numbers, can only raise the kind.
 
-    torch's is the same. To JAX a 0-d tensor is like any other, and numbers have 64 bits.
-    With a `backend`, the operands may be its tensors.
+    torch's is the same. With a `backend`, the operands may be its tensors.
     """
-    of_numbers = _JAX_SCALAR_DTYPES if as_jax else SCALAR_DTYPES
-    tiers: list[DType | None] = [None, None, None]
-    for operand in operands:
+
+    def describe(operand: Any) -> tuple[Any, DType] | None:
         if type(operand) is Input:
-            tier, dtype = int(not (as_jax or operand.spec.shape)), operand.dtype
-        elif backend is not None and backend.is_tensor(operand):
-            tier, dtype = int(not (as_jax or len(operand.shape))), backend.dtype_of(operand)
-        elif type(operand) in SCALAR_DTYPES:
-            tier, dtype = 2, of_numbers[type(operand)]
-        else:
-            continue
-        found = tiers[tier]
-        tiers[tier] = dtype if found is None else joined(found, dtype)
+            return operand.spec.shape, operand.dtype
+        if backend is not None and backend.is_tensor(operand):
+            return operand.shape, backend.dtype_of(operand)
+        return None
+
     result = None
-    for dtype in filter(None, tiers):
+    for dtype in dtypes_by_tier(operands, describe, as_jax=as_jax):
         if result is None:
             result = dtype
         elif KIND_RANKS[dtype.kind] > KIND_RANKS[result.kind]:

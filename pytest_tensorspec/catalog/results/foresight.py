@@ -22,6 +22,7 @@ from framework_workers.spec.dtypes import (
 )
 from framework_workers.spec.errors import unknown
 from framework_workers.spec.nests import leaves, specs_in
+from framework_workers.spec.promotion import dtypes_by_tier
 from framework_workers.spec.signature import JAX_PROMOTION, NO_GRADIENT, Parameter, Signature
 from pytest_tensorspec.catalog.results import FIRST, Lengths, Result, find_rule, rule_parameters
 from pytest_tensorspec.catalog.results.common import Shape, broadcast_shapes, lengths
@@ -40,33 +41,22 @@ DERIVED_DTYPES: dict[str, Callable[[DType], DType]] = {
 }
 OF_NUMBERS = "numbers"
 """Stands for the dtype of the `static` arguments."""
-_SCALAR_DTYPES = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
-_SCALAR_DTYPES_IN_JAX = _SCALAR_DTYPES | {float: FLOAT64, complex: DTYPES["complex128"]}
 _DTYPE_NAMES = {**DTYPES, "float": FLOAT64, "double": FLOAT64, "int": INT64}
 _PLAIN_ROLES = frozenset({"static", "sizes"})
 """The roles whose tensors stand for numbers."""
 
 
 def promoted(operands: Iterable[Any], *, as_jax: bool = False) -> DType | None:
-    """Tensors with dimensions decide. 0-d ones, and then numbers, can only raise the kind.
-
-    To JAX a 0-d tensor is like any other, and numbers have 64 bits.
-    """
-    tiers: list[DType | None] = [None, None, None]
-    for operand in operands:
-        if type(operand) is TensorSpec:
-            tier, dtype = int(not (as_jax or operand.shape)), operand.dtype
-        elif type(operand) in _SCALAR_DTYPES:
-            tier, dtype = 2, (_SCALAR_DTYPES_IN_JAX if as_jax else _SCALAR_DTYPES)[type(operand)]
-        else:
-            continue
-        found = tiers[tier]
-        tiers[tier] = dtype if found is None or found is dtype else joined(found, dtype)
+    """Tensors with dimensions decide. 0-d ones, and then numbers, can only raise the kind."""
     result = None
-    for dtype in tiers:
-        if dtype and (result is None or KIND_RANKS[dtype.kind] > KIND_RANKS[result.kind]):
+    for dtype in dtypes_by_tier(operands, _as_foreseen, as_jax=as_jax):
+        if result is None or KIND_RANKS[dtype.kind] > KIND_RANKS[result.kind]:
             result = joined(result, dtype) if result else dtype
     return result
+
+
+def _as_foreseen(operand: Any) -> Foreseen | None:
+    return (operand.shape, operand.dtype) if type(operand) is TensorSpec else None
 
 
 class Foresight:
