@@ -12,10 +12,13 @@ _MOST_THREADS = 8
 """More only wait for the interpreter's lock, and for the memory."""
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cores() -> int:
     """This process's share. Under xdist, the others are at work too."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(usable // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), 1)
+    return max(usable_cores() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), 1)
 
 
 def over_ranges(function: Callable[[int, int], _Result], size: int, step: int) -> list[_Result]:

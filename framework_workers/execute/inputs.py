@@ -18,7 +18,6 @@ from framework_workers.spec.dtypes import widened
 from framework_workers.spec.layout import Layout
 from framework_workers.spec.nests import leaves, map_specs, specs_in
 from framework_workers.spec.pieces import Part
-from framework_workers.transport.shared_inputs import SharedInput
 
 
 class Input:
@@ -46,12 +45,8 @@ class Input:
     @property
     def stored(self) -> np.ndarray:
         if self._stored is None:
-            source, shape = self.source, self.spec.shape
-            assert source is not None
-            if isinstance(source, SharedInput):
-                self._stored = source.mapped(storage_of(self.dtype)).reshape(shape)
-            else:
-                self._stored = whole_of(source, self.dtype, shape)
+            assert self.source is not None
+            self._stored = whole_of(self.source, self.dtype, self.spec.shape)
         return self._stored
 
     @stored.setter

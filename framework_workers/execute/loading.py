@@ -45,8 +45,10 @@ def by_stretch(
     return over_ranges(of_range, size, step)
 
 
-def whole_of(source: Source, dtype: DType, shape: Shape) -> np.ndarray:
-    """In memory of its own, which is aligned as frameworks want it."""
+def whole_of(source: Source, dtype: DType, shape: Shape, *, is_written: bool = False) -> np.ndarray:
+    """Aligned as frameworks want it. Shared pages are slow to write to, so one that `is_written` gets its own."""
+    if isinstance(source, SharedInput) and not is_written:
+        return source.mapped(storage_of(dtype)).reshape(shape)
     size = math.prod(shape)
     try:
         memory = mmap.mmap(-1, size * dtype.itemsize, mmap.MAP_PRIVATE)
@@ -68,7 +70,7 @@ def start_of(source: Source, dtype: DType) -> np.ndarray:
 
 
 def part_of(source: Source, dtype: DType, part: Part) -> np.ndarray:
-    starts = list(part.stretches())
+    starts = part.stretches()
     array = np.empty(part.shape, storage_of(dtype))
     for stretch, start in zip(array.reshape(len(starts), -1), starts, strict=True):
         source.fill(stretch, start)
@@ -92,12 +94,8 @@ class Loader:
     def tensor(
         self, source: Source, dtype: DType, shape: Shape, *, need_grad: bool = False, is_written: bool = False
     ) -> Any:
-        """`is_written` says that the op will change it, which is slow in pages that are shared until then."""
-        if isinstance(source, SharedInput) and not is_written:
-            array = source.mapped(storage_of(dtype)).reshape(shape)
-        else:
-            array = whole_of(source, dtype, shape)
-        return self.adopted(array, dtype, need_grad=need_grad)
+        """`is_written` says that the op will change it."""
+        return self.adopted(whole_of(source, dtype, shape, is_written=is_written), dtype, need_grad=need_grad)
 
     def adopted(self, array: np.ndarray, dtype: DType, *, need_grad: bool) -> Any:
         """A tensor that may take over the array's memory."""

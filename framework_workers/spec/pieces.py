@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
@@ -29,10 +28,10 @@ class Part(NamedTuple):
     def slices(self) -> tuple[slice, ...]:
         return (*[slice(None)] * self.axis, slice(self.start, self.stop))
 
-    def stretches(self) -> Iterator[int]:
+    def stretches(self) -> range:
         """Where each stretch of its elements begins in the whole. All have one length."""
         step = self.whole[self.axis] * self.stride
-        return iter(range(self.start * self.stride, math.prod(self.whole), step))
+        return range(self.start * self.stride, math.prod(self.whole), step)
 
     def in_whole(self, index: int) -> int:
         """The row-major index in the whole of the part's element at `index`."""

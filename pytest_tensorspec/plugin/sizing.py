@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from framework_workers.spec import TensorspecError
+from framework_workers.threads import usable_cores
 from pytest_tensorspec.cases.shipped import located
 from pytest_tensorspec.cases.sources import case_files
 from pytest_tensorspec.config.sides import COMPARED, Sides
@@ -158,7 +159,7 @@ def _cores_kept_busy(sides: Sides) -> int:
 
 def _cores_allowed() -> int:
     """xdist counts the machine's cores, where a container may have a quota of far fewer."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):  # No quota is written as "max", or as -1.
             words = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()

@@ -73,7 +73,7 @@ class DeviceResults:
         self.driver.read(into.ctypes.data, held.pointer, held.size)
 
     def fetch_part(self, key: int, part: Part, into: np.ndarray) -> None:
-        held, starts = self._find(key), list(part.stretches())
+        held, starts = self._find(key), part.stretches()
         for stretch, start in zip(into.reshape(len(starts), -1), starts, strict=True):
             self.driver.read(stretch.ctypes.data, held.pointer + start * into.itemsize, stretch.nbytes)
 
