@@ -16,8 +16,6 @@ from framework_workers.spec.dtypes import BOOL, FLOAT32, FLOAT64, coarsest
 _BLOCK = {4: 1 << 15, 8: 1 << 13}
 """Elements in a block, by their size: it fits the cache, and BLAS does not start threads for it."""
 BINS = 64
-LARGE = 1 << 24
-"""Elements. A tensor with more is large, and so is its case."""
 _EXPONENT_BITS = {4: np.uint32(0x7F80_0000), 8: np.uint64(0x7FF0_0000_0000_0000)}
 """Of a float, by its size. With only these left, it is the power of two at or below its magnitude."""
 _MIN_EXPONENT = {4: FLOAT32.min_exponent, 8: FLOAT64.min_exponent}

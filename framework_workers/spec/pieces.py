@@ -7,6 +7,14 @@ from typing import NamedTuple
 
 Shape = tuple[int, ...]
 
+LARGE = 1 << 24
+"""Elements. A tensor with more is large, and so is its case."""
+
+
+def end_of(length: int) -> int:
+    """How many of so many elements count as the end. Traced lines mostly pass 2^31 by twice that."""
+    return length // 32
+
 
 class Part(NamedTuple):
     """`tensor[..., start:stop, ...]` of a tensor that has the shape `whole`."""

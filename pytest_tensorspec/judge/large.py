@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
+
 from framework_workers.execute.metrics import Location
 from framework_workers.execute.replies import Exactness, FailureKind, Probe, Reply, TensorKind
 from framework_workers.spec.pieces import Piece
@@ -22,6 +24,7 @@ from pytest_tensorspec.judge.verdicts import Doubt, InPieces, Step, TensorVerdic
 
 _ALL_JUDGED = 64
 """Where there are no more pieces than this, each is judged."""
+_FEW_RESULTS = 1 << 16
 _GROSS = 64
 """Units of the result's largest element. An element that is further off is listed as differing."""
 _SHARES = (2.0**-8, 2.0**-1)
@@ -59,10 +62,19 @@ class LargeRule(BuiltinRule):
         metrics, criteria, run = self.metrics, self.criteria, cast(LargeCaseRun, self.run)
         self.is_close = metrics.excess <= CLOSE * self.budget.floor
         may_be_exact = metrics.max_abs and criteria.traits.exact is not False and not criteria.mixed
+        if self._has_overflowed():
+            return TensorVerdict(self.a, Step.DEFAULT, metrics, doubt=Doubt.OVERFLOWED)
         if metrics.identical or metrics.misplaced or (self.is_close and not may_be_exact):
             return super().judge()
         cut = find_cut(run, self.a, self.b, criteria)
         return self._by_pieces(run, cut) if cut else self._as_a_whole(run)
+
+    def _has_overflowed(self) -> bool:
+        """As a long sum does in float16, whichever terms the kernel takes."""
+        metrics, size = self.metrics, math.prod(self.a.shape)
+        if metrics.misplaced or metrics.all_nan or not 0 < size <= _FEW_RESULTS:
+            return False
+        return not np.isfinite(self.run.values(self.a)).any()
 
     def _by_pieces(self, run: LargeCaseRun, cut: Cut) -> TensorVerdict:
         verdict, judged = TensorVerdict(self.a, Step.DEFAULT, self.metrics), set()

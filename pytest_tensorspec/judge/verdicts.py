@@ -106,6 +106,7 @@ class Doubt(Enum):
     NO_ANSWER = auto()
     NO_CONDITION = auto()
     NO_ROOM = auto()
+    OVERFLOWED = auto()
 
 
 class Onset(NamedTuple):

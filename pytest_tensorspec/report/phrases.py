@@ -23,7 +23,8 @@ DOUBTS = {
     Doubt.NO_GRADIENT: "neither side gives a gradient",
     Doubt.NO_BACKWARD_IN_REFERENCE: "the reference's backward pass did not run",
     Doubt.NO_ANSWER: "no element has a right value, as at a pole",
-    Doubt.NO_ROOM: "the sides differ a little, and the reruns that would tell that from rounding are too large",
+    Doubt.NO_ROOM: "the sides differ, and the reruns that would tell whether rounding explains it are too large",
+    Doubt.OVERFLOWED: "no element is finite on either side, so the result says nothing of the elements that were read",
     Doubt.NO_CONDITION: "it is not correctly rounded, and the oracle could not find its condition number",
 }
 EXACT = {

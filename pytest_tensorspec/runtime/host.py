@@ -13,11 +13,12 @@ from framework_workers.execute import large_metrics, metrics, weighing
 from framework_workers.execute.metrics import Location, Metrics, Stored
 from framework_workers.execute.replies import Output
 from framework_workers.execute.weighing import Budget, Weighed
+from framework_workers.spec.pieces import LARGE
 from framework_workers.spec.tensors import Element
 
 
 def _metrics_for(output: Output) -> Any:
-    return large_metrics if math.prod(output.shape) > metrics.LARGE else metrics
+    return large_metrics if math.prod(output.shape) > LARGE else metrics
 
 
 class HostMeasurements(ABC):

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from framework_workers.datagen.storage import storage_of
-from framework_workers.execute.metrics import LARGE, Location, Metrics, Stored
+from framework_workers.execute.metrics import Location, Metrics, Stored
 from framework_workers.execute.replies import Failure, FailureKind, Output, Probe, Reply
-from framework_workers.spec.pieces import Part
+from framework_workers.spec.pieces import LARGE, Part
 from pytest_tensorspec.catalog.footprints import Footprint
 from pytest_tensorspec.config.sides import COMPARED, Side
 from pytest_tensorspec.runtime import memory

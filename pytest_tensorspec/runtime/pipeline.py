@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from framework_workers.execute.metrics import LARGE
 from framework_workers.spec.operation import MappingKind
+from framework_workers.spec.pieces import LARGE
 from pytest_tensorspec.cases.model import Case, CaseError, UnknownOp
 from pytest_tensorspec.cases.render import render_case, variant_of
 from pytest_tensorspec.catalog import Catalog

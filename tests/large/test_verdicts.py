@@ -6,6 +6,8 @@ from pytest_tensorspec.runtime import worker
 
 SIZE, AT = 17_000_000, 16_000_000
 MANY_PIECES = 68_000_000
+PAST_THE_WRAP = 17 << 20
+"""The target `wrapping` misreads the last 17th of so many elements, as an index of 32 bits does of 2,281,701,379."""
 CRAMPED = 400 << 20
 """It holds a float32 case of SIZE elements, and no rerun of it."""
 
@@ -137,3 +139,38 @@ def test_without_room_a_wrong_gradient_does_not_pass_for_ties(repo, fault, outco
     assert (
         repo.judge(f"peaks({x}, {weight}, {fault!r})", "mine", memory_budget=CRAMPED * 2).outcome == outcome
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f'paddle.max(Tensor([{PAST_THE_WRAP}],"float16"), )',
+        f"torch.argmin(Tensor.int8(({PAST_THE_WRAP},)))",
+        f'paddle.gather(Tensor([{PAST_THE_WRAP}],"float16"), Tensor([1],"int64"), )',
+        f'paddle.argmax(Tensor([2, {PAST_THE_WRAP // 2}],"float32"), axis=-1, )',
+        f'paddle.topk(Tensor([{PAST_THE_WRAP}],"float32"), 4, )',
+        f'paddle.gather_nd(Tensor([{PAST_THE_WRAP // 8}, 8],"float32"), Tensor([2, 2],"int32"), )',
+        f'paddle.take(Tensor([{PAST_THE_WRAP}],"float32"), Tensor([2],"int64"), )',
+        f'paddle.Tensor.__getitem__(Tensor([{PAST_THE_WRAP}],"float32"), Tensor([2],"int64"), )',
+        f'paddle.nn.functional.nll_loss(Tensor([4, {PAST_THE_WRAP // 4}],"float32"), Tensor([4],"int64"), )',
+        f'paddle.std(Tensor([{PAST_THE_WRAP}],"float16"), )',
+        f'paddle.logsumexp(Tensor([{PAST_THE_WRAP}],"float32"), )',
+    ],
+)
+@pytest.mark.slow(after=3)
+def test_a_small_result_depends_on_the_end_of_its_input(repo, line):
+    assert repo.judge(line, "wrapping", no_grad=True).outcome == "mismatch"
+    assert repo.judge(line, "mine", no_grad=True).passed
+
+
+@pytest.mark.slow
+def test_an_all_that_misreads_the_end_fails_on_about_half_of_the_seeds(repo):
+    line = f'paddle.all(Tensor([{PAST_THE_WRAP}],"bool"), )'
+    outcomes = [repo.judge(line, "wrapping", seed=seed).outcome for seed in range(12)]
+    assert 3 <= outcomes.count("mismatch") <= 9
+
+
+def test_a_sum_that_overflows_on_both_sides_is_no_pass(repo):
+    verdict = repo.judge(f"sum(Tensor.float16(({PAST_THE_WRAP},)).stats(positive=True))", "wrapping")
+    assert verdict.outcome == "inconclusive"
+    assert "no element is finite" in verdict.reason

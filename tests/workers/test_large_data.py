@@ -81,8 +81,8 @@ def test_inputs_and_cotangents_are_unrelated(name):
 
 @pytest.mark.parametrize("spec", [*FLOATS, Tensor.int8((HUGE,)), Tensor.int64((HUGE,))], ids=named)
 def test_the_distribution_is_that_of_a_small_tensor(spec):
-    source, count = source_of(spec, "key"), 1 << 16
-    parts = np.array([read(source, spec.dtype, index << 30, count) for index in range(16)])
+    source, count = source_of(spec, "key"), 1 << 15
+    parts = np.array([read(source, spec.dtype, (index << 29) + 64, count) for index in range(32)])
     small = getattr(Tensor, spec.dtype.name)((parts.size,)).stats(**spec.constraints.given())
     expected, drawn = np.sort(decode(generate(small, "key"), spec.dtype).astype(float)), np.sort(parts, None)
     probes = expected[::1001]
@@ -119,6 +119,47 @@ def test_all_of_a_large_tensor_comes_out_both_ways():
     flips = [np.flatnonzero(~generate(spec, str(key))) for key in range(100)]
     assert 35 < sum(each.size == 0 for each in flips) < 65
     assert np.bincount(np.concatenate(flips) >> 19).min() > 7
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *(each for each in FLOATS if not each.constraints.is_normal),
+        Tensor.float16((HUGE,)).stats(positive=True),
+        Tensor.float32((HUGE,)).stats(min=-3e38, max=3e38),
+        Tensor.int8((HUGE,)),
+        Tensor.uint8((HUGE,)).stats(low=0, high=100, nonzero=True),
+        Tensor.int64((HUGE,)).stats(low=-(2**63), high=2**63),
+    ],
+    ids=named,
+)
+def test_the_extremes_lie_at_the_end_and_within_the_bounds(spec):
+    source, stats = source_of(spec, "key"), spec.constraints
+    body, end = (read(source, spec.dtype, at, 1 << 18) for at in (HUGE * 15 // 16, HUGE - (1 << 18)))
+    low, high = stats.limits(spec.dtype) if spec.dtype.inexact else stats.limits(spec.dtype, HUGE)
+    assert low <= end.min() < body.min() < body.max() < end.max() <= high
+    assert ((body.min() <= end) & (end <= body.max())).mean() == pytest.approx(0.5, abs=0.1)
+    assert end.all() or not stats.nonzero
+
+
+@pytest.mark.parametrize("name", ["int8", "bfloat16", "float64"])
+def test_the_end_is_the_same_in_any_ranges_and_its_stretches_are_unrelated(name):
+    spec = getattr(Tensor, name)((HUGE,))
+    source, first = source_of(spec, "key"), HUGE - HUGE // 32 - 5000
+    in_ranges = [read(source, spec.dtype, first + 9973 * at, 9973) for at in range(120)]
+    assert (np.concatenate(in_ranges) == read(source, spec.dtype, first, 9973 * 120)).all()
+    starts = [HUGE - (1 << power) for power in range(12, 29)]
+    assert largest_correlation([read(source, spec.dtype, start, 4096) for start in starts]) < 5
+
+
+@pytest.mark.parametrize("expected", [0.35, 0.7, 5.0])
+def test_rare_flips_come_at_the_end_and_are_as_many_as_ever(expected):
+    size = 17_000_000
+    spec = Tensor.bool((size,)).stats(all_false=True, flip_chance=expected / size)
+    flips = [np.flatnonzero(generate(spec, str(key))) for key in range(100)]
+    assert np.mean([each.size for each in flips]) == pytest.approx(expected, abs=0.3 * expected**0.5)
+    in_end = [np.count_nonzero(each >= size - size // 32) for each in flips]
+    assert np.mean(in_end) == pytest.approx(min(expected, 0.7), abs=0.22)
 
 
 def test_fixed_tensors_differ_only_in_their_flips():
@@ -228,9 +269,10 @@ def test_the_bits_of_large_tensors_are_the_same_everywhere():
     ]
     arrays = []
     for spec in itertools.chain(PLAIN, FLOATS, MASKS, others):
-        arrays.append(np.empty(5000, storage_of(spec.dtype)))
-        source_of(spec, "key").fill(arrays[-1], (1 << 32) - 2500)
-    assert digest(arrays) == 967217226
+        for start in ((1 << 32) - 2500, spec.size - 5000):
+            arrays.append(np.empty(5000, storage_of(spec.dtype)))
+            source_of(spec, "key").fill(arrays[-1], start)
+    assert digest(arrays) == 2817084475
 
 
 def test_a_digest_does_not_depend_on_how_it_is_shared_out(monkeypatch):

@@ -1,6 +1,7 @@
 """Makes a large tensor in blocks, each of which depends only on the spec, the key and its place.
 
-`elements` draws a block, and then one rule for each constraint changes it.
+`elements` draws a block, `ending` keeps the extreme values for the last ones, and then one rule for each constraint
+changes the block.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ from framework_workers.datagen.at_once import FIXED_KEY
 from framework_workers.datagen.constraints import IN_ORDER
 from framework_workers.datagen.large import places, rules, spanning
 from framework_workers.datagen.large.blocks import BLOCK_BYTES, PAGE_BYTES, Blocks, Source
-from framework_workers.datagen.large.elements import MET_BY_DRAWING, elements
+from framework_workers.datagen.large.elements import MET_BY_DRAWING
+from framework_workers.datagen.large.ending import with_extremes_last
 from framework_workers.spec import TensorSpec
 
 RULES: dict[str, tuple[type[rules.Rule], ...]] = {
@@ -54,13 +56,13 @@ def streamed(spec: TensorSpec, key: str) -> Source:
     assert chosen is not None
     values_key = FIXED_KEY if "fixed" in spec.constraints.given() else key
     if not chosen:
-        return elements(spec, values_key)
+        return with_extremes_last(spec, values_key)
     # Flips always depend on the key.
     steps = [
         rule(stat, spec, f"{key if stat == 'flip_chance' else values_key}/{stat}")
         for stat, rule in chosen.items()
     ]
-    drawn = None if steps[0].replaces else elements(spec, values_key)
+    drawn = None if steps[0].replaces else with_extremes_last(spec, values_key)
 
     def make(block: np.ndarray, start: int) -> None:
         if drawn:

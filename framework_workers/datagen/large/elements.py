@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,16 +47,40 @@ _BOOLEANS_IN_A_BLOCK = 1 << 18
 _WIDE_INTEGERS_IN_A_BLOCK = 1 << 15
 _FIFTH_ROOT_OF_SIX = 1.430969
 """Rounded down, so that no value passes 8."""
+_FEWEST_FOR_BANDS = 64
+"""With fewer integers to choose from, a band of one of them would be far too wide."""
 
 
-def elements(spec: TensorSpec, key: str) -> Source:
+class Band(NamedTuple):
+    """The values between two quantiles of a distribution."""
+
+    start: float
+    stop: float
+
+    def units(self) -> tuple[float, float]:
+        """Its middle and its radius, where all values run from -1 to 1."""
+        return self.start + self.stop - 1, self.stop - self.start
+
+
+_ALL = Band(0, 1)
+
+
+def has_bands(spec: TensorSpec) -> bool:
+    stats = spec.constraints
+    if isinstance(stats, IntStats):
+        return integer_range(spec.dtype, stats, spec.size)[0] >= _FEWEST_FOR_BANDS
+    return isinstance(stats, FloatStats) and not stats.is_normal
+
+
+def elements(spec: TensorSpec, key: str, band: Band = _ALL) -> Source:
+    """Only a spec that `has_bands` can be held to one."""
     stats, dtype, change = spec.constraints, spec.dtype, _change_for(spec)
     if isinstance(stats, BoolStats):
         return _booleans(stats, spec.size, key)
     if isinstance(stats, IntStats):
-        return _integers(dtype, stats, spec.size, key)
+        return _integers(dtype, _within_band(dtype, stats, spec.size, band), spec.size, key)
     if isinstance(stats, FloatStats):
-        return _in_blocks(_floats(dtype, stats, change), spec.size, dtype.itemsize, key)
+        return _in_blocks(_floats(dtype, stats, change, band), spec.size, dtype.itemsize, key)
     assert isinstance(stats, ComplexStats)
     return _complex_numbers(dtype, stats, change, spec.size, key)
 
@@ -120,17 +146,17 @@ def _complex_numbers(dtype: DType, stats: ComplexStats, change: Change | None, s
     return _in_blocks(draw, size, dtype.itemsize, key)
 
 
-def _floats(dtype: DType, stats: FloatStats, change: Change | None) -> Draw:
+def _floats(dtype: DType, stats: FloatStats, change: Change | None, band: Band = _ALL) -> Draw:
     low, high = stats.limits(dtype, open_ended=stats.is_normal)
     if low == high or dtype.itemsize <= 2:
-        quantiles = encode(np.array([low]), dtype) if low == high else _float_quantiles(dtype, stats)
+        quantiles = encode(np.array([low]), dtype) if low == high else _float_quantiles(dtype, stats, band)
         if change:
             quantiles = encode(change(decode(quantiles, dtype).copy()), dtype)
         return (lambda out, key, skipped: out.fill(quantiles[0])) if low == high else _from_table(quantiles)
     if stats.is_normal:
         draw = _normal(dtype, *moments(stats, low, high), low, high)
     else:
-        draw = _tailed if is_tailed(dtype, stats) else _uniform(dtype, low, high)
+        draw = _tailed(band) if is_tailed(dtype, stats) else _uniform(dtype, low, high, band)
     if not change:
         return draw
 
@@ -146,19 +172,27 @@ def _signed_words(out: np.ndarray, key: str, skipped: int) -> np.ndarray:
     return random_words(key, skipped, out.size, out.itemsize).view(f"i{out.itemsize}").astype(out.dtype)
 
 
-def _tailed(out: np.ndarray, key: str, skipped: int) -> None:
+def _tailed(band: Band) -> Draw:
     """2u + 6u^5, with the 6 taken into u to save a step."""
-    scaled = _signed_words(out, key, skipped)
-    scaled *= _FIFTH_ROOT_OF_SIX * 2.0 ** (1 - 8 * out.itemsize)
-    factor = np.square(scaled)
-    np.square(factor, out=factor)
-    factor += 2 / _FIFTH_ROOT_OF_SIX
-    np.multiply(scaled, factor, out=out)
+    middle, radius = (_FIFTH_ROOT_OF_SIX * each for each in band.units())
+
+    def draw(out: np.ndarray, key: str, skipped: int) -> None:
+        scaled = _signed_words(out, key, skipped)
+        scaled *= radius * 2.0 ** (1 - 8 * out.itemsize)
+        if middle:
+            scaled += middle
+        factor = np.square(scaled)
+        np.square(factor, out=factor)
+        factor += 2 / _FIFTH_ROOT_OF_SIX
+        np.multiply(scaled, factor, out=out)
+
+    return draw
 
 
-def _uniform(dtype: DType, low: float, high: float) -> Draw:
+def _uniform(dtype: DType, low: float, high: float, band: Band) -> Draw:
     largest_word = 2.0 ** (8 * dtype.itemsize - 1)
-    radius, middle = high / 2 - low / 2, high / 2 + low / 2
+    middle, radius = (each * (high / 2 - low / 2) for each in band.units())
+    middle += high / 2 + low / 2
     is_one_factor_exact = radius / largest_word >= dtype.smallest_normal
     factors = [radius / largest_word] if is_one_factor_exact else [1 / largest_word, radius]
 
@@ -219,12 +253,14 @@ def _normal(dtype: DType, mean: float, std: float, low: float, high: float) -> D
 
 
 @lru_cache(maxsize=16)
-def _float_quantiles(dtype: DType, stats: FloatStats) -> np.ndarray:
+def _float_quantiles(dtype: DType, stats: FloatStats, band: Band) -> np.ndarray:
     low, high = stats.limits(dtype, open_ended=stats.is_normal)
     if stats.is_normal:
         mean, std = moments(stats, low, high)
         return encode(np.clip(_standard_normal(_QUANTILES) * std + mean, low, high), dtype)
     units = np.arange(1 - _QUANTILES, _QUANTILES, 2, dtype=np.float32) / np.float32(_QUANTILES)
+    middle, radius = band.units()
+    units = units * radius + middle
     return encode(spread_evenly(units, None if is_tailed(dtype, stats) else (low, high)), dtype)
 
 
@@ -294,6 +330,20 @@ def integer_range(
             out += out >= 0
 
     return high - low - skip_zero, place
+
+
+def _within_band(dtype: DType, stats: IntStats, size: int, band: Band) -> IntStats:
+    low, high = stats.limits(dtype, size)
+    if stats.nonzero:  # A band must not consist of zero alone.
+        low, high = low + (low == 0), high - (high == 1)
+    span = high - low
+
+    def bound(quantile: float) -> int:
+        """It is as far from the nearer end as the other bound is from the other end."""
+        inset = math.ceil(span * min(quantile, 1 - quantile))
+        return low + inset if quantile < 0.5 else high - inset
+
+    return replace(stats, low=bound(band.start), high=bound(band.stop))
 
 
 def _integers(dtype: DType, stats: IntStats, size: int, key: str) -> Source:

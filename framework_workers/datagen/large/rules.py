@@ -12,9 +12,12 @@ from framework_workers.datagen.large import marks
 from framework_workers.datagen.large.blocks import Source, generator_for
 from framework_workers.datagen.storage import decode, encode
 from framework_workers.spec import TensorSpec
+from framework_workers.spec.pieces import LARGE, end_of
 
 LONGEST_UNIT = 1 << 20
 """A row or a matrix with more elements than this is never put into one block."""
+_FOR_EVEN_ODDS = 0.7
+"""Where so many flips are expected, there is none about half of the time."""
 _CONSTRAINTS = {each.stat: each for each in constraints.IN_ORDER}
 
 
@@ -145,11 +148,24 @@ class Specials(Rule):
 
 
 class FlipChance(Rule):
+    """One flip may decide a result. So those of a large tensor come at its end, until that has one half of the time."""
+
     def __init__(self, stat: str, spec: TensorSpec, key: str) -> None:
         super().__init__(stat, spec, key)
-        self.marks = marks.by_chance(self.stats.flip_chance, spec.size, key)
+        chance, end = self.stats.flip_chance, end_of(spec.size) if spec.size > LARGE else 0
+        self.first_of_end, self.in_body = spec.size - end, marks.by_chance(chance, spec.size, key)
+        self.in_end = self.in_body
+        if end and chance * end < _FOR_EVEN_ODDS:
+            expected_in_end = min(chance * spec.size, _FOR_EVEN_ODDS)
+            expected_in_body = chance * spec.size - expected_in_end
+            self.in_body = marks.by_chance(expected_in_body / self.first_of_end, spec.size, key)
+            self.in_end = marks.by_chance(expected_in_end / end, spec.size, key)
 
     def apply(self, block: np.ndarray, start: int) -> None:
-        places = np.flatnonzero(_marked(self.marks, block, start))
+        in_body = min(max(self.first_of_end - start, 0), block.size)
+        marked = np.empty(block.size, np.bool_)
+        self.in_body.fill(marked[:in_body], start)
+        self.in_end.fill(marked[in_body:], start + in_body)
+        places = np.flatnonzero(marked)
         if places.size:
             block[places] = encode(decode(block[places], self.dtype) == 0, self.dtype)

@@ -13,6 +13,7 @@ from framework_workers.ops.shared.axes import axis_index
 from framework_workers.ops.shared.windows import channel_axis
 from framework_workers.spec import DTYPES, DType, TensorSpec
 from framework_workers.spec.nests import map_specs, specs_in
+from framework_workers.spec.pieces import LARGE, end_of
 from framework_workers.spec.stats import stat_types
 
 Arguments = dict[str, Any]
@@ -23,6 +24,7 @@ _LARGEST_CAST = 100
 
 MOST_LITERAL_VALUES = 1 << 12
 """The most elements that a rule writes into a case one by one."""
+_FEW_INDICES = 256
 _DEFAULT_BOUND = 9
 """For `below`, where the call gives no bound."""
 _LONGEST_NORM = 1 << 12
@@ -104,11 +106,23 @@ def slots(value: Any) -> list[Any]:
     return [None] * _listable_size(value) if isinstance(value, TensorSpec) else [value]
 
 
+def first_position(spec: TensorSpec, length: int, elements: int) -> int:
+    """The least index into an axis of that length, in a tensor of so many elements.
+
+    It is 0, unless the tensor is large and the indices are so few that all might miss its end.
+    """
+    if elements <= LARGE or spec.size > _FEW_INDICES:
+        return 0
+    length = min(length, int(spec.dtype.highest))
+    return max(length - max(end_of(length), spec.size, 1), 0)
+
+
 @each_tensor
 def index(spec: TensorSpec, call: Arguments, of: str, axis: Any = 0, distinct: bool = False) -> TensorSpec:
     """Positions along an axis of another argument. With `distinct`, all different where there is room."""
     length = max(length_of(call, of, axis), 1)
-    return constrained(spec, {"low": 0, "high": length, "unique": distinct and spec.size <= length})
+    low = first_position(spec, length, specs_in(call[of])[0].size)
+    return constrained(spec, {"low": low, "high": length, "unique": distinct and spec.size <= length})
 
 
 def axes(value: Any, call: Arguments, of: str = "x", extra: int = 0) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from itertools import chain
+from itertools import chain, cycle, islice
 from typing import Any
 
 from framework_workers.ops.indexing.conventions import (
@@ -24,6 +24,7 @@ from pytest_tensorspec.catalog.domains.common import (
     axes,
     constrained,
     each_tensor,
+    first_position,
     index,
     known,
     slots,
@@ -65,10 +66,12 @@ def _bounded_slice(part: slice, length: int) -> slice:
     return slice(*(with_elements(end, [bound]) for end, bound in zip(given, bounds, strict=True)))
 
 
-def _signed_positions(spec: TensorSpec, length: int, distinct: bool) -> TensorSpec:
+def _signed_positions(spec: TensorSpec, x: TensorSpec, axis: int, distinct: bool) -> TensorSpec:
+    length = x.shape[axis]
+    low = first_position(spec, length, x.size)
     if distinct and 1 < spec.size <= length:
-        return constrained(spec, {"low": 0, "high": length, "unique": True})
-    return constrained(spec, {"low": -length, "high": max(length, 1)})
+        return constrained(spec, {"low": low, "high": length, "unique": True})
+    return constrained(spec, {"low": low or -length, "high": max(length, 1)})
 
 
 def subscript(value: Any, call: Arguments, source: str | None = None, distinct: bool = False) -> Any:
@@ -82,7 +85,7 @@ def subscript(value: Any, call: Arguments, source: str | None = None, distinct: 
             return _bounded_slice(part, x.shape[axis])
         if count is not None and is_mask(part):
             return map_specs(lambda mask: constrained(mask, {"true_ratio": count / max(mask.size, 1)}), part)
-        return map_specs(lambda spec: _signed_positions(spec, x.shape[axis], distinct), part)
+        return map_specs(lambda spec: _signed_positions(spec, x, axis, distinct), part)
 
     parts = tuple(fitted(axis, part) for axis, part in found)
     return parts if isinstance(value, tuple) else parts[0]
@@ -158,19 +161,24 @@ def coordinates(spec: TensorSpec, call: Arguments, shape: str | None = None) -> 
     Stats give all coordinates one range, so a small index gets values that reach the end of every axis.
     A large one keeps to the shortest axis or, where that would leave it one place, runs along the longest alone.
     """
-    lengths = (ints(known(call[shape])) if shape else call["x"].shape)[: spec.shape[-1]]
+    whole = ints(known(call[shape])) if shape else call["x"].shape
+    lengths, size = whole[: spec.shape[-1]], math.prod(whole)
     if spec.size > _MOST_LITERAL_COORDINATES and min(lengths) == 1 < max(lengths):
         return constrained(spec, {"low": 0, "high": max(lengths), "only_column": lengths.index(max(lengths))})
     if len(set(lengths)) == 1 or not 0 < spec.size <= _MOST_LITERAL_COORDINATES:
-        return constrained(spec, {"low": 0, "high": max(min(lengths), 1)})
+        low = first_position(spec, min(lengths), size)
+        return constrained(spec, {"low": low, "high": max(min(lengths), 1)})
     draw = random.Random(spec.size).random
     lengths = [min(length, int(spec.dtype.highest)) for length in lengths]
-    return spec.with_values([int(draw() * lengths[at % len(lengths)]) for at in range(spec.size)])
+    ranges = cycle([(first_position(spec, length, size), length) for length in lengths])
+    return spec.with_values([low + int(draw() * (high - low)) for low, high in islice(ranges, spec.size)])
 
 
 @each_tensor
 def flat_positions(spec: TensorSpec, call: Arguments) -> TensorSpec:
     """Positions among all elements of x, from either end, and beyond them where the mode allows it."""
+    if low := first_position(spec, call["x"].size, call["x"].size):
+        return constrained(spec, {"low": low, "high": call["x"].size})
     reach = max(call["x"].size, 1) * (1 if call["mode"] == "raise" else 2)
     return constrained(spec, {"low": -reach // (4 if call["mode"] == "clip" else 1), "high": reach})
 

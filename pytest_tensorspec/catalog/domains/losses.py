@@ -12,6 +12,7 @@ from pytest_tensorspec.catalog.domains.common import (
     Arguments,
     constrained,
     each_tensor,
+    first_position,
     length_of,
     option,
     whole_numbers,
@@ -78,6 +79,8 @@ def labels(spec: TensorSpec, call: Arguments, of: str = "input", axis: Any = "ax
         return written(spec, lambda at: int(at % classes == at // classes % classes))
     if 0 < classes <= ignored and spec.size <= MOST_LITERAL_VALUES and not call.get("label_smoothing"):
         return written(spec, lambda at: ignored if at % 4 == 2 else (at * at + at // 2) % classes)
+    if spec.dtype.kind == "int" and (low := first_position(spec, classes, call[of].size)):
+        return constrained(spec, {"low": low, "high": classes})
     return whole_numbers(spec, classes)
 
 
