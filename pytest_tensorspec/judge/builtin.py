@@ -280,6 +280,8 @@ class BuiltinRule:
         location = self.run.locate(
             self.a, self.b, units * self.budget.unit, units * self.budget.floor, self.scale
         )
+        if not location.count:  # A slight bias shows in no element alone.
+            location = self.run.locate(self.a, self.b, 0.0, 0.0)
         return TensorVerdict(self.a, Step.DEFAULT, self.metrics, problem, location)
 
 

@@ -16,6 +16,7 @@ ADAM = "adam_step(Tensor.float32((50,)), Tensor.float32((50,)), Tensor.float32((
 TIED_ROWS = f"row_maximum(Tensor.bfloat16((8, 4096)).stats(min=0.0, max=1.0){GRAD})"
 AT_ZERO = f"rectifier(Tensor.float32((40,)).stats(zero_ratio=0.3){GRAD})"
 HEADS = ", ".join([f"Tensor.bfloat16((1, 2, 65, 64)){NORMAL}"] * 3)
+TRAINED_HEADS = ", ".join([f"Tensor.float32((1, 2, 33, 16)){NORMAL}{GRAD}"] * 3)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,12 @@ def test_each_element_has_its_own_budget(judge, call, faults):
         ("total(Tensor.bfloat16((32, 8)).values(0.1))", "default (float64 rerun)", ["scale"]),
         ("soft_plus(Tensor.float32((200,)).stats(min=-20.0, max=2.0))", "default", ["scale", "offset"]),
         ("lower_triangle(Tensor.float32((9, 9)).stats(min=-1.0, max=1.0))", "default", ["leaks"]),
+        (f"fused_attention({TRAINED_HEADS})", "default", ["leaks into the first query", "slope"]),
+        (
+            f"logistic(Tensor.float32((200,)).stats(min=-70.0, max=0.0){GRAD})",
+            "default",
+            ["no slope in the tail"],
+        ),
         (
             f"gate(Tensor.float32((200,)).stats(min=-40.0, max=20.0){GRAD})",
             "default",
@@ -71,6 +78,8 @@ def test_each_element_has_its_own_budget(judge, call, faults):
         "noisy reference",
         "cancelling reference",
         "zeros",
+        "zeros under a finite mask",
+        "a tail is no zero",
         "cancels",
         "interpolates",
         "narrow reference",
@@ -116,6 +125,12 @@ def test_moved_data_and_whole_numbers_are_exact(judge, call, fault):
 def test_float64_is_held_to_float64_where_the_reference_keeps_it(judge):
     call = "log_softmax_rows(Tensor.float64((4, 50)))"
     assert (judge(call).outcome, judge(call, "in float32").outcome) == ("passed", "mismatch")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_causal_attention_passes_with_paddle_as_the_reference(lab, dtype):
+    heads = ", ".join([f"Tensor.{dtype}((1, 8, 2, 16)).stats(min=-1.0, max=1.0){GRAD}"] * 3)
+    assert lab.judge(f"nn.scaled_dot_product_attention({heads}, is_causal=True)", "torch", "paddle").passed
 
 
 def test_the_sign_of_a_zero_is_noted_within_one_framework(judge):

@@ -53,7 +53,8 @@ def _overlay(spec: TensorSpec, key: str, count: int) -> tuple[np.ndarray, np.nda
     """A mask for the elements that stay, and the bits of the others. Each block takes a random window of them."""
     word = np.dtype(f"u{spec.dtype.itemsize}")
     quarter = raw_words(generator_for(f"{key}/quarters"), count, "u1") >> 6
-    extremes, values = np.zeros(count, word), np.empty(count, storage_of(spec.dtype))
+    extremes: np.ndarray = np.zeros(count, word)
+    values = np.empty(count, storage_of(spec.dtype))
     for number, band in enumerate((_LOWEST, _HIGHEST)):
         elements(spec, f"{key}/{number}/extremes", band).fill(values, 0)
         extremes |= values.view(word) * (quarter == number)

@@ -48,6 +48,8 @@ _CANCELLING = 48
 _SHARED_NOISE = 0.15
 """The share of such elements' mean noise that every element gets. Where the formula has cancelled to nothing,
 the result no longer moves at all, so its own noise cannot be seen."""
+_NEGLIGIBLE = 2.0**-64
+"""Of a typical element. Attention that masks with a finite number leaves so little where the right value is 0."""
 
 
 def scales(call: Call, directions: int, thorough: bool, mixed: bool, finest: DType) -> Results:
@@ -82,7 +84,9 @@ def _scales(call: Call, directions: int, thorough: bool, finest: DType) -> Resul
     for name, track in tracks.items():
         if thorough:
             track.allow_for_noise(terms)
-            track.allow_for_zeros(terms, of_case)
+            track.allow_for_zeros(
+                terms, of_case, may_be_masked=len(nudger.inputs) > 1 and not traits.elementwise
+            )
         track.allow(_stated_cancellations(call, name, track.value.shape, terms))
         if traits.interpolates and call.inputs:
             roundings = _longest_resampled_axis(call, centre) / 16 * _float32_within(of_case)
@@ -183,19 +187,19 @@ class _Track:
         if float(xp.sum(xp.where(cancelling, xp.ones_like(noise), xp.zeros_like(noise)))) > 1:
             self.allow([_SHARED_NOISE * self.mean_where(cancelling, noise)])
 
-    def allow_for_zeros(self, terms: float, of_case: DType) -> None:
+    def allow_for_zeros(self, terms: float, of_case: DType, *, may_be_masked: bool) -> None:
         """Where the reference is zero whatever the inputs, another algorithm may leave rounding behind.
 
         In a gradient that is rounding in the case's dtype, since a backward pass starts from rounded outputs.
-        In an output it is at most float32's.
+        In an output it is at most float32's. Where the op `may_be_masked`, a negligible gradient counts as zero.
         """
         xp, sizes = self.xp, self.xp.maximum(self.size, self.scale)
         typical = self.mean_where(sizes > 0, sizes) or terms
         if self.value.kind is TensorKind.GRADIENT:
-            residue = typical / 2
+            residue, zero = typical / 2, _NEGLIGIBLE * typical if may_be_masked else 0.0
         else:
-            residue = min(typical, 1.0) * _float32_within(of_case)
-        self.scale = xp.where(sizes > 0, self.scale, xp.full_like(sizes, residue))
+            residue, zero = min(typical, 1.0) * _float32_within(of_case), 0.0
+        self.scale = xp.where(sizes > zero, self.scale, xp.full_like(sizes, residue))
 
     def allow(self, least_scales: Iterable[Any]) -> None:
         """Each is a number, or a numpy array in the result's shape."""

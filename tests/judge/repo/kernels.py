@@ -69,6 +69,19 @@ def attention(q, k, v, fault):
     return (scores.softmax(-1) @ _wide(v)).to(q.dtype)
 
 
+def fused_attention(q, k, v, fault):
+    """Its backward pass leaves rounding in the first query's gradient, which is 0."""
+    y = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    if fault == "leaks into the first query":
+        return _with_gradient_of(y, torch.cat([y[..., :1, :] + 1e-4 * q[..., :1, :], y[..., 1:, :]], -2))
+    return _with_gradient_of(y, y * 1.0001) if fault == "slope" else y
+
+
+def logistic(x, fault):
+    y = x.exp() / (1 + x.exp())
+    return _with_gradient_of(y, y * (x > -60)) if fault == "no slope in the tail" else y
+
+
 def log_softmax_rows(x, fault):
     shifted = x - x.amax(-1, keepdim=True)
     if fault == "in float32":

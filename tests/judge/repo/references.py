@@ -18,6 +18,15 @@ def attention(q, k, v):
     return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
+def fused_attention(q, k, v):
+    mask = torch.full((q.shape[-2], k.shape[-2]), -80.0).triu(1)
+    return (q @ k.mT / q.shape[-1] ** 0.5 + mask).softmax(-1) @ v
+
+
+def logistic(x):
+    return x.sigmoid()
+
+
 def log_softmax_rows(x):
     return x.log_softmax(-1)
 
