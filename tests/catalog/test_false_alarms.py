@@ -1,7 +1,10 @@
-"""Sound calls that a mapping could take for failures: placeholders among results, and a sparse tensor's dense bias."""
+"""Sound calls that a mapping or a domain could make fail."""
 
 import pytest
 from support import PYPROJECT, Lab
+
+from pytest_tensorspec.cases.parser import parse_case
+from pytest_tensorspec.catalog import Catalog
 
 PLACEHOLDERS = ("none", "uninitialised", "empty", "garbage", "other")
 TARGETS = {name: f'PLACEHOLDER = "{name}"' for name in PLACEHOLDERS}
@@ -71,3 +74,11 @@ def test_a_traced_sum_with_a_bias_passes_with_its_gradients(lab, dtype):
 def test_sparse_operands_of_different_shapes_are_invalid_on_both_sides(lab, op, shape):
     verdict = lab.judge(f'paddle.sparse.{op}(Tensor([4, 6, 3],"float32"), Tensor({shape},"float32"), )')
     assert verdict.outcome == "invalid", verdict.reason
+
+
+@pytest.mark.parametrize("op", ["nanmean", "nanmedian"])
+@pytest.mark.parametrize(("rows", "has_nan"), [(2, False), (8, True)])
+def test_a_traced_line_gets_no_slice_that_is_all_nan(lab, op, rows, has_nan):
+    line = f'paddle.{op}(Tensor([{rows}, 5000],"float32"), axis=0, )'
+    assert lab.judge(line).passed
+    assert Catalog().complete(parse_case(line)).tensors[0].constraints.has_nan == has_nan

@@ -19,6 +19,8 @@ _FEW_FACTORS = 6
 """A product of so few elements stays in range even if they are far from 1."""
 _OUTERMOST_EDGE = 4.0
 _MANY_RESULTS = 8
+_ELEMENTS_FOR_A_NAN = 16
+_SELDOM = 0.01
 _ALL_ZEROS = {"all_false": True, "zero_ratio": 1, "low": 0, "high": 1}
 
 
@@ -27,9 +29,12 @@ def _elements_per_result(spec: TensorSpec, call: Arguments, axis: str = "axis") 
 
 
 @each_tensor
-def with_gaps(spec: TensorSpec, call: Arguments) -> TensorSpec:
-    """Some NaNs to skip, unless they would be all there is."""
-    return constrained(spec, {"has_nan": spec.size > 1})
+def with_gaps(spec: TensorSpec, call: Arguments, axis: str | None = None) -> TensorSpec:
+    """Some NaNs to skip, unless they may be all there is along `axis`: a result of NaN has no gradient."""
+    count = _elements_per_result(spec, call, axis) if axis else spec.size
+    can_fill = max(spec.size // _ELEMENTS_FOR_A_NAN, 1) >= count
+    is_likely = can_fill and spec.size * (1 / _ELEMENTS_FOR_A_NAN) ** count > _SELDOM * count
+    return constrained(spec, {"has_nan": spec.size > 1 and not is_likely})
 
 
 @each_tensor
