@@ -49,8 +49,9 @@ class ProgramParser(ValueParser):
     def case(self) -> Case:
         steps = []
         while True:
-            start, step = self.at, self._step()
-            steps += [step] if any(map(is_computed, leaves(step.value))) else []
+            start = self.at
+            *before, step = self._unpacking() if self._unpacks() else [self._step()]
+            steps += [*before, step] if any(map(is_computed, leaves(step.value))) else []
             if len(steps) > MAX_STEPS:
                 raise self.error(f"a program has at most {MAX_STEPS} steps", start)
             if not self.accept(";") or self.peek() == END:
@@ -76,11 +77,39 @@ class ProgramParser(ValueParser):
             if type(value) is not Apply or value.op != INDEX:
                 raise self.error("only a name or an indexed tensor can be assigned to", start)
             return Step(None, self._apply(ASSIGN, (*value.args, self.value()), start))
-        name = self.name("a name")
+        name = self._new_name()
+        self.at += 1
+        return self._bind(name, self.value())
+
+    def _unpacks(self) -> bool:
+        end = self.at
+        while is_name(self.items[end]) and self.items[end + 1] == ",":
+            end += 2
+        return end > self.at and is_name(self.items[end]) and self.items[end + 1] == "="
+
+    def _unpacking(self) -> list[Step]:
+        """`a, b = f(x)` is short for `a_b = f(x); a = a_b[0]; b = a_b[1]`."""
+        start, names = self.at, [self._new_name()]
+        while self.accept(","):
+            names.append(self._new_name())
+        self.at += 1
+        if not is_computed(value := self.value()) or self.peek() == ",":
+            raise self.error("only the results of one call can be unpacked; name each value in a step")
+        whole, taken = "_".join(name.strip("_") or "unused" for name in names), {*self.items, *self._bound}
+        while whole in taken or whole in RESERVED:
+            whole += "_"
+        steps = [self._bind(whole, value)]
+        for position, name in enumerate(names):
+            steps.append(self._bind(name, self._apply(INDEX, (Name(whole), position), start)))
+        return steps
+
+    def _new_name(self) -> str:
+        start, name = self.at, self.name("a name")
         if name in RESERVED or _OF_AN_UNNAMED_TENSOR.fullmatch(name) or name.startswith("_" * 2):
             raise self.error(f"{name!r} is a reserved name", start)
-        self.at += 1
-        value = self.value()
+        return name
+
+    def _bind(self, name: str, value: Any) -> Step:
         found = leaves(value)
         self._bound[name] = Name(name) if any(map(is_computed, found)) else value
         self._sizes[name] = sum(self._sizes[each.name] if type(each) is Name else 1 for each in found)
@@ -98,6 +127,12 @@ class ProgramParser(ValueParser):
             left, compares = self._unary(), False
             while PRECEDENCE.get(symbol := self.peek(), -1) >= least:
                 at, self.at = self.at, self.at + 1
+                if self.peek() == "=" and PRECEDENCE[symbol]:
+                    raise self.error(
+                        f"{symbol}= writes in place in some frameworks only; "
+                        f"write x = x {symbol} y, or a call such as torch.Tensor.add_(x, y)",
+                        at,
+                    )
                 if compares and not PRECEDENCE[symbol]:
                     raise self.error("comparisons cannot be chained; use brackets and &", at)
                 compares = not PRECEDENCE[symbol]

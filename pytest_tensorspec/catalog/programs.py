@@ -33,6 +33,8 @@ class ProgramOp(Op):
     called: dict[str, Op] = field(default_factory=dict)
     op_called: OpCalled | None = field(default=None, repr=False, compare=False)
     """Finds the op of a step, once its arguments are known."""
+    writes: bool = False
+    """Whether a step works in place."""
 
     @property
     def key(self) -> str:
@@ -100,6 +102,7 @@ def program_op(case: Case, find_op: Callable[[str], Op], op_called: OpCalled) ->
         program=case.program,
         called=called,
         op_called=op_called,
+        writes=writes,
     )
 
 
@@ -115,7 +118,8 @@ def _bound_steps(calls: list[Apply], op_called: OpCalled) -> dict[str, Op]:
 
 
 def works_in_place(call: Apply, op: Op | None) -> bool:
-    name = call.op.removesuffix(".default").rpartition(".")[2]
+    parts = call.op.split(".")
+    name = parts[3] if call.op.startswith("torch.ops.") and len(parts) > 3 else parts[-1]
     by_name = (name.endswith("_") and not name.endswith("__")) or name.startswith(("__setitem", "__i"))
     keywords = dict(call.kwargs)
     return (

@@ -10,6 +10,7 @@ from typing import Any, cast
 from framework_workers.execute.replies import Compare, InputSize, Output, Probe, Reply, Slopes
 from framework_workers.spec.dtypes import BOOL, FLOAT64
 from framework_workers.views import PROMISES
+from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.config.sides import ARBITER, COMPARED, REFERENCE, TARGET, Side
 from pytest_tensorspec.config.thresholds import BITWISE
 from pytest_tensorspec.judge.criteria import Criteria
@@ -54,12 +55,17 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
     measured = [of_oracle] if of_oracle else []
     if a and b and tensor.location and a.dtype.inexact:
         if Compare.ABSENT not in (a.compare, b.compare):
-            measured.append(_by_float64(run, tensor, a))
+            measured.append(_by_float64(run, tensor, a, criteria))
         if a.is_gradient:
             measured.append(_by_finite_differences(run, tensor))
     votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []
-    if criteria.compiled_side and _admits_no_rounding(tensor) and not any(each.accused for each in measured):
-        measured.append(Evidence(Seen.EAGER_DEFINES, criteria.compiled_side, tensor.name))
+    if criteria.compiled_side and not any(
+        each.accused or each.seen is Seen.STEPS_MUST_ROUND for each in measured
+    ):
+        if _admits_no_rounding(tensor):
+            measured.append(Evidence(Seen.EAGER_DEFINES, criteria.compiled_side, tensor.name))
+        elif isinstance(criteria.op, ProgramOp) and criteria.op.writes and _is_no_rounding(tensor, measured):
+            measured.append(Evidence(Seen.EAGER_ORDERS_WRITES, criteria.compiled_side, tensor.name))
     # Two frameworks can share a defect, so a vote counts only where nothing was measured against a side.
     accused = {each.accused for each in measured if each.accused} or {each.accused for each in votes}
     return replace(
@@ -117,6 +123,13 @@ def _admits_no_rounding(tensor: TensorVerdict) -> bool:
     )
 
 
+def _is_no_rounding(tensor: TensorVerdict, measured: list[Evidence]) -> bool:
+    """Whether finite values are far apart even in float64."""
+    metrics, in_float64 = tensor.metrics, (Seen.ALREADY_FLOAT64, Seen.DIFFERS_IN_FLOAT64)
+    is_far = metrics is not None and metrics.max_abs > _ALIKE * metrics.peak and not metrics.misplaced
+    return is_far and any(each.seen in in_float64 for each in measured)
+
+
 def blame_error(run: CaseRun, verdict: Verdict, side: Side, criteria: Criteria) -> Verdict:
     """For a side that raised. Refusing a bad call is no fault, so it takes a second side that accepts it."""
     if side is criteria.compiled_side:
@@ -140,7 +153,7 @@ def _is_near(first: complex, second: complex, gap: float) -> bool:
     return abs(first - second) <= limit
 
 
-def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output) -> Evidence:
+def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output, criteria: Criteria) -> Evidence:
     """It looks at the worst element alone, since a small element's error is lost in figures for a whole tensor."""
     assert tensor.location is not None
     if a.dtype.mantissa_bits == FLOAT64.mantissa_bits:
@@ -154,7 +167,15 @@ def _by_float64(run: CaseRun, tensor: TensorVerdict, a: Output) -> Evidence:
     if not _is_near(of_target, truth, gap):
         return Evidence(Seen.DIFFERS_IN_FLOAT64, tensor=tensor.name)
     accused = _odd_one_out([_is_near(value, truth, gap) for value in (worst.a, worst.b)])
+    if _is_step_by_step(accused, criteria):
+        return Evidence(Seen.STEPS_MUST_ROUND)
     return Evidence(Seen.AGREES_IN_FLOAT64, accused, tensor.name)
+
+
+def _is_step_by_step(side: Side | None, criteria: Criteria) -> bool:
+    """Whether it is the eager mode of a program, which must round or overflow after each step as float64 does not."""
+    program = criteria.op.program if isinstance(criteria.op, ProgramOp) else None
+    return bool(side and side.other is criteria.compiled_side and program and len(program.calls) > 1)
 
 
 def _by_finite_differences(run: CaseRun, tensor: TensorVerdict) -> Evidence:

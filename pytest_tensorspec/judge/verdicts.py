@@ -194,6 +194,7 @@ class Seen(Enum):
     NO_FLOAT64_RERUN = auto()
     DIFFERS_IN_FLOAT64 = auto()
     AGREES_IN_FLOAT64 = auto()
+    STEPS_MUST_ROUND = auto()
     SEVERAL_RIGHT_ANSWERS = auto()
     NO_FINITE_SLOPE = auto()
     KINK = auto()
@@ -205,6 +206,7 @@ class Seen(Enum):
     ARBITER_AGREES_WITH_ONE = auto()
     ARBITER_SHARES_A_FRAMEWORK = auto()
     EAGER_DEFINES = auto()
+    EAGER_ORDERS_WRITES = auto()
     FORMULA_MAY_OVERFLOW = auto()
     INPUTS_MAY_OVERFLOW = auto()
 

@@ -73,6 +73,7 @@ EVIDENCE = {
     Seen.NO_FLOAT64_RERUN: "float64 rerun: a side cannot run it",
     Seen.DIFFERS_IN_FLOAT64: "float64 rerun: the sides' {tensor} differ there too, so it is not rounding",
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and it singles out neither",
+    Seen.STEPS_MUST_ROUND: "float64 rerun: the compiled side is nearer to it, but eager mode must round each step",
     Seen.SEVERAL_RIGHT_ANSWERS: "finite differences: they do not apply, as the op has several right answers",
     Seen.NO_FINITE_SLOPE: "finite differences: there is no finite slope at the worst element",
     Seen.BELOW_RESOLUTION: "finite differences: the difference is too small for them to see",
@@ -102,5 +103,6 @@ ACCUSATIONS = {
     Seen.AGREES_IN_FLOAT64: "float64 rerun: the sides agree there, and only {accused}'s {tensor} is far from it",
     Seen.SLOPE: "finite differences: the slope at the worst element is {value:.8g}, and only {accused} disagrees",
     Seen.EAGER_DEFINES: "modes of one build: eager defines valid calls, dtypes, shapes, aliasing and exact results",
+    Seen.EAGER_ORDERS_WRITES: "modes of one build: eager defines what a program with writes in place computes",
     Seen.ARBITER_AGREES_WITH_ONE: "arbiter {arbiter}: it agrees with {agreeing} {subject}",
 }

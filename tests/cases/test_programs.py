@@ -43,6 +43,12 @@ T = "Tensor.float32((3,))"
             "jax.numpy.sum",
         ),
         ("(abs(T));", "abs(T)", "abs"),
+        ("a, b = split(T, 2); a + b", "a_b = split(T, 2); a = a_b[0]; b = a_b[1]; a + b", "program"),
+        (
+            "v_unused = T; v, _ = topk(v_unused, 1); v + v_unused",
+            "v_unused = T; v_unused_ = topk(v_unused, 1); v = v_unused_[0]; _ = v_unused_[1]; v + v_unused",
+            "program",
+        ),
     ],
 )
 def test_canonical_text(written, canonical, op):
@@ -90,7 +96,12 @@ def test_operators_bind_as_in_python():
         ("x = T; x * [1]", "takes tensors and numbers"),
         ("x = T; 0 < x < 1", "cannot be chained"),
         ("x = T; abs(x) = 1", "only a name or an indexed tensor"),
-        ("x = T; x += 1", "expected a value"),
+        ("x = T; x += 1", "writes in place in some frameworks only"),
+        ("x = T; x[0] **= 2", "writes in place in some frameworks only"),
+        ("a, b = 1, 2; abs(T)", "results of one call"),
+        ("x = T; a, b = x, x; a + b", "results of one call"),
+        ("a, Tensor = split(T, 2); -a", "reserved"),
+        ("x = T; a,", "unknown name 'a'"),
         ("Tensor = abs(T)", "reserved"),
         ("x = T; Tensor.float32((x,)) + 1", "unknown name 'x'"),
         ("x = T; " + "x = -x; " * 300 + "x", "at most 256"),

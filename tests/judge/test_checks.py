@@ -69,6 +69,13 @@ def with_status(record, status):
             ["second (reverse over reverse)"],
         ),
         ("paddle", f"Tensor.item({MATRIX}, 1)", "all", ["layout"]),
+        (
+            "torch",
+            f"t = {written(1)}; torch.cumprod(torch.cat((t - 1, 2 * t + 1, t + 3)), 0)",
+            "second",
+            ["second (forward over forward)"],
+        ),
+        ("jax", f"jax.scipy.special.i0(2 * {written(0.5)} - 1)", "slope", ["slope"]),
     ],
 )
 def test_a_real_defect_is_flagged_without_a_reference(lab, target, text, checks, failed):
@@ -138,6 +145,9 @@ def test_a_planted_fault_fails_its_check(lab, text, check, words):
         "torch.tanh(Tensor.complex64((2, 3)).state(need_grad=True)) * 2",
         "torch.softmax(Tensor.bfloat16((2, 3, 4, 33)).state(need_grad=True), 1)",
         f"x = {written(0, 1, -1)}; torch.relu(x) - torch.relu(-x)",
+        f"x = {written(0, 1, -1)}; y = torch.relu(torch.stack((x, -x))); y[0] - y[1]",
+        f"x = {written(0, 1, -1)}; x * (x > 0) + x * (x < 0)",
+        f"x = {written(0, 1, -1)}; torch.abs(x * x)",
         f"x = {VECTOR}; y = x * x; y[:5] = 0.0; torch.Tensor.mul_(y, 2); torch.sum(y)",
         planted("right in float32 inside"),
         planted("refuses strides", MATRIX),

@@ -132,6 +132,14 @@ def test_reading_or_writing_outside_a_tensor_shows(lab, how, tensor):
         ),
         ("torch.amin(Tensor.int8((40,)).stats(low=5, high=60))", ["out"]),
         ("any(Tensor.uint8((4,)))", ["out"]),
+        (
+            "x = Tensor.float32((4, 8)); x[torch.arange(4)] = x * 2.0; torch.Tensor.add_(x, torch.flip(x, [0])); -x",
+            ["out", "input.x"],
+        ),
+        (
+            "x = Tensor.float64((8, 8)); torch.ops.aten._foreach_add_.List([x], [torch.flip(x, [0])]); -x",
+            ["out", "input.x"],
+        ),
     ],
 )
 @pytest.mark.slow(after=2)
@@ -139,6 +147,32 @@ def test_torchs_compiler_is_named_for_its_defects(lab, text, tensors):
     verdict = lab.judge(text, COMPILED, "torch")
     assert [tensor.name for tensor in verdict.failed_tensors] == tensors
     assert (verdict.culprit, verdict.verdict.culprit) == ("torch", "target")
+
+
+def test_eager_mode_is_not_blamed_for_an_overflow_that_the_compiler_simplifies_away(lab):
+    text = "jnp.sqrt(jnp.abs(jnp.square(Tensor.float32((1,)).values(3e38))))"
+    verdict = lab.judge(text, "jax,mode=compiled", "jax,staged=false")
+    assert (verdict.outcome, verdict.culprit) == ("mismatch", None)
+    assert "must round each step" in verdict.evidence[-1]
+
+
+def test_unpacked_results_are_the_calls_own(lab):
+    text = "v, i = torch.max(Tensor.float32((3,)).values([1.0, 7.0, 2.0]), 0); v * 10 + i"
+    assert lab.values(text, "torch")["out"] == 71
+
+
+def test_an_overload_may_write_to_an_input_that_wants_a_gradient(lab):
+    assert lab.judge(f"x = {X}; torch.ops.aten.mul_.Scalar(x, 2); x + 1", "torch", None).passed
+
+
+@pytest.mark.parametrize(
+    ("call", "spelling"),
+    [("torch._foreach_neg([T])", "torch.ops.aten._foreach_neg"), ("T * torch.tensor(2.0)", ".values(")],
+)
+def test_a_name_from_scripts_is_refused_with_the_way_to_write_it(lab, call, spelling):
+    verdict = lab.judge(call.replace("T", X), "torch", None)
+    assert verdict.outcome == "invalid"
+    assert spelling in verdict.reason
 
 
 def test_the_compiled_side_is_named_as_the_reference_too(lab):

@@ -141,11 +141,10 @@ class TorchBackend(DeviceBackend):
         torch.manual_seed(seed) if self.on_gpu else torch.default_generator.manual_seed(seed)
 
     def native(self, name: str) -> Callable[..., Any]:
-        return (
-            native.operator(name, self._libraries)
-            if name.startswith("torch.ops.")
-            else allowed(name, native.operations())
-        )
+        if name.startswith("torch.ops."):
+            return native.operator(name, self._libraries)
+        native.point_to_other_spelling(name)
+        return allowed(name, native.operations())
 
     def forward(
         self, function: Callable[..., dict[str, Any]], tensors: list[Any], wanted: list[int]

@@ -52,6 +52,18 @@ def operations() -> dict[str, Callable[..., Any]]:
     return found
 
 
+def point_to_other_spelling(name: str) -> None:
+    """Refuses a name that scripts use, and says how a case writes the same."""
+    last = name.removeprefix("torch.")
+    if last in ("tensor", "as_tensor"):
+        spelling = "Tensor.float32((2,)).values([1.0, 2.0])"
+    elif last.startswith("_") and last in _operator_names() and not _NOT_FOR_ATEN.search(last):
+        spelling = f"torch.ops.aten.{last}"
+    else:
+        return
+    raise UnknownName(f"unknown public tensor operation {name!r}; a case writes {spelling}")
+
+
 def operator(name: str, libraries: dict[str, str]) -> Callable[..., Any]:
     """`torch.ops.NAMESPACE.NAME`, with or without an overload.
 

@@ -35,7 +35,7 @@ def check_derivatives(run: CaseRun, plan: CheckPlan, check: Check, findings: Fin
         if problems:
             checked, problems = _judge(_measure(run, plan, check, thorough=True), plan, check, mode)
         # `relu(x) - relu(-x)` is smooth at 0, but the chain rule promises nothing at its steps' kinks.
-        if problems and plan.has_steps:
+        if problems and plan.may_hide_kinks:
             aside = _measure(run, plan, check, thorough=True, aside=True)
             if not _judge(aside, plan, check, mode)[1]:
                 checked, problems = Checked(check, Status.ABSTAINED, checked.mode), {}

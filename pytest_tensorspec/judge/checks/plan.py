@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from framework_workers.execute.checks.readings import Structure
 from framework_workers.spec import TensorSpec
 from framework_workers.spec.dtypes import FLOAT64
-from framework_workers.spec.program import ASSIGN
+from framework_workers.spec.program import ASSIGN, INDEX
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.catalog.programs import ProgramOp
@@ -22,6 +22,16 @@ _MEANS_ITS_LAYOUT = re.compile(
 _IN_PLACE = re.compile(r"[a-z0-9]_(\.\w+)?$|__setitem__")
 _UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 _UNTRUE_GRADIENT = re.compile(r"detach(_copy)?|stop_gradient|_?fake_quant\w*|_fused_moving_avg\w*")
+_PLAIN_OPERATORS = frozenset({"+", "-", "*", "/", "@", INDEX, ASSIGN})
+_PLAIN_ARITHMETIC = re.compile(
+    r"add|sub(tract)?|mul(tiply)?|neg(ative)?|sum|mean|matmul|stack|(con)?cat|concatenate|reshape|view|flatten|t|transpose"
+    r"|permute|(un)?squeeze|expand|broadcast_to|flip|clone|diag|tri[lu]|eye|(ones|zeros|full)(_like)?"
+)
+_KINKED = re.compile(
+    r"elu|abs|max|min|cl(amp|ip)|where|select|sort|topk|kth|median|quantile|mode|sign|sgn|norm|dist|hard|shrink|threshold"
+    r"|loss|sqrt|cbrt|pow|hypot|std|floor|ceil|round|trunc|frac|mod|rem|div|heaviside|angle|tan2|sample|interp|reduce"
+)
+"""Parts of the names of ops that have kinks or jumps."""
 _UNTRUE_WITH = {
     "embedding": ("padding_idx", "max_norm", "scale_grad_by_freq"),
     "embedding_bag": ("padding_idx", "max_norm", "scale_grad_by_freq"),
@@ -44,7 +54,9 @@ class CheckPlan:
     structure: Structure
     takes_float64: bool
     has_steps: bool
-    """Whether it is a program of several calls, between which the chain rule may meet kinks."""
+    """Whether it is a program of several calls."""
+    may_hide_kinks: bool
+    """Whether it may be smooth at a point where a step is not. The chain rule promises nothing there."""
 
 
 class _Called(NamedTuple):
@@ -68,7 +80,16 @@ def plan_checks(case: Case, op: Op, checks: tuple[Check, ...]) -> CheckPlan:
         exempt.update(DERIVATIVE_CHECKS)
     structure = next(filter(None, map(_structure, calls)), Structure.NONE)
     has_steps = case.program is not None and len(case.program.calls) > 1
-    return CheckPlan(checks, frozenset(exempt), structure, op.takes(FLOAT64), has_steps)
+    may_hide_kinks = has_steps and _may_hide_kinks(calls, case)
+    return CheckPlan(checks, frozenset(exempt), structure, op.takes(FLOAT64), has_steps, may_hide_kinks)
+
+
+def _may_hide_kinks(calls: list[_Called], case: Case) -> bool:
+    """Not if it is one op without kinks, amid steps that only rearrange, add and multiply."""
+    assert case.program is not None
+    operators = {each.op for each in case.program.calls if each.is_operator}
+    others = [each.name for each in calls if not _PLAIN_ARITHMETIC.fullmatch(each.name)]
+    return not operators <= _PLAIN_OPERATORS or len(others) > 1 or any(map(_KINKED.search, others))
 
 
 def _calls(case: Case, op: Op) -> Iterator[_Called]:
