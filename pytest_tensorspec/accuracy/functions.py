@@ -57,7 +57,7 @@ class Function:
             raise CannotRun(why)
         sides = Sides(target)
         turn = Turn(0, Job(read_entry(render_case(self.call)), sides))
-        case = self.at(points, dtype, need_grad=True)
+        case = self.at(points, dtype, need_grad=self.op.gradient)
         run = _RunToHost(case, turn, self.op, 0, sides.by_side, pool.workers(sides), arena=0)
         reply = run.reply(TARGET, Probe.UNIT_COTANGENTS)
         found = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from framework_workers.ops.definitions import definition_of
 from framework_workers.spec.operation import Mapping, MappingKind
 
-_POINTWISE_FAMILIES = ("elementwise", "arithmetic", "logic", "activation")
+_POINTWISE_FAMILIES = ("elementwise", "special", "arithmetic", "logic", "activation")
 _MIXING_PLACES = ("logic:allclose", "logic:equal_all", "activation:nn.maxout", "activation:nn.prelu")
 
 

@@ -21,6 +21,7 @@ from pytest_tensorspec.report.accuracy import AccuracyPage, Table, as_json
 from pytest_tensorspec.runtime.pool import Pool
 
 _DTYPES = ("float16", "bfloat16", "float32", "float64")
+_SPECIAL = "special."
 
 
 def accuracy(
@@ -84,6 +85,13 @@ def _functions(pattern: str | None, texts: list[str], catalog: Catalog) -> list[
         matching = functions_matching(re.compile(pattern or ""), catalog)
     except re.error as error:
         raise TensorspecError(f"{pattern!r} is not a regular expression: {error}") from None
+    ordinary = [each for each in matching if not each.name.startswith(_SPECIAL)]
+    if ordinary and len(ordinary) < len(matching) and "special" not in (pattern or ""):
+        left_out = len(matching) - len(ordinary)
+        tell(
+            f"{left_out} of {_SPECIAL}* are left out, as they take minutes each; put 'special' into the pattern"
+        )
+        matching = ordinary
     if not matching:
         raise TensorspecError(
             f"no function of one number matches {pattern!r}; give any other call of one tensor with --case"

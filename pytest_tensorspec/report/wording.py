@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import re
 from collections.abc import Iterator, Mapping
 from typing import assert_never
@@ -136,7 +137,12 @@ class Wording:
         more = f" (and {len(others)} more)" if others else ""
         if first.metrics is None or first.metrics.misplaced or isinstance(first.problem, problems.NoGradient):
             return f"{first.name}{more}: {self.problem(first)}"
-        if not (first.metrics.max_abs or first.metrics.identical) and first.location and first.location.count:
+        worst = first.location
+        if (
+            worst and cmath.isinf(worst.a) and cmath.isfinite(worst.b)
+        ):  # The oracle's rule takes it for a number.
+            return f"{first.name}{more}: it overflows where the right value is finite"
+        if not (first.metrics.max_abs or first.metrics.identical) and worst and worst.count:
             return f"{first.name}{more}: the values are equal, but zeros or NaNs differ in their bits"
         return f"{first.name}{more}: values differ, max_abs {first.metrics.max_abs:.3g}, rel {first.metrics.rel:.3g}"
 

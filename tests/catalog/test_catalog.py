@@ -14,10 +14,11 @@ CATALOG = Catalog()
 OPS = [CATALOG.op(name) for name in CATALOG.names()]
 
 
-def test_an_entry_that_is_no_operation_of_paddle_is_one_that_torch_and_jax_have():
+def test_an_entry_that_is_no_operation_of_paddle_has_two_ways_to_be_computed():
     others = [op for op in OPS if op.name not in paddle_operations()]
     assert {"fmod", "erfcx", "betaln"} <= {op.name for op in others}
-    assert [op.name for op in others if set(op.mappings) != {"torch", "jax"}] == []
+    of_one = [op for op in others if set(op.mappings) != {"torch", "jax"}]
+    assert [op.name for op in of_one if not (op.name.startswith("special.") and op.has_definition)] == []
 
 
 def test_every_domain_is_stats_values_or_a_rule_that_exists():

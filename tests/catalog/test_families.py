@@ -24,7 +24,7 @@ def stems(folder, pattern):
 
 def test_folders_rules_cases_and_defects_are_named_alike():
     assert {path.parent.name for path in FAMILIES_FOLDER.glob("*/*.py")} == FAMILIES | {"shared"}
-    assert stems(ROOT / "cases" / "src", "*.txt") == FAMILIES
+    assert stems(ROOT / "cases" / "src", "*.txt") == FAMILIES - {"special"}
     assert stems(ROOT / "tests" / "defects", "*.toml") <= FAMILIES
     assert stems(ROOT / "pytest_tensorspec" / "catalog" / "domains", "*.py") - FAMILIES == {
         "__init__",
@@ -38,7 +38,7 @@ def test_the_manual_lists_a_family_as_it_describes_itself(family):
     assert f"| `{family}` | {description.removesuffix('.')} |" in (ROOT / "docs" / "catalog.md").read_text()
 
 
-@each_family
+@pytest.mark.parametrize("family", sorted(FAMILIES - {"special"}))
 def test_a_familys_cases_call_its_own_ops(family):
     ops = {entry.case.op for entry in all_entries(open_source(ROOT / "cases" / "src" / f"{family}.txt"))}
     assert {op for op in ops if CATALOG.origin(op).family != family} == set()

@@ -35,6 +35,7 @@ def test_the_suites_cover_every_op_that_has_a_mapping():
     mapped = {
         name for name in catalog.names() if catalog.op(name).mapping("torch", "torch").kind != "unsupported"
     }
+    mapped -= {name for name in mapped if name.startswith("special.")}  # The oracle's tests have those.
     assert mapped - set(open_source(ROOT / "cases" / "paddle_vs_torch.tscase").counts) == set()
 
 

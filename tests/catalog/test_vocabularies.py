@@ -32,7 +32,12 @@ def forms_of(vocabulary):
 
 @pytest.mark.parametrize("vocabulary", [*VOCABULARIES, "paddle"])
 def test_every_form_of_every_function_has_a_case(vocabulary):
-    called = [CATALOG.check(case) for case in suite(vocabulary)]
+    special = (
+        []
+        if vocabulary == "paddle"
+        else all_entries(open_source(ROOT / "cases" / "special" / f"{vocabulary}.txt"))
+    )
+    called = [CATALOG.check(case) for case in (*suite(vocabulary), *(each.case for each in special))]
     assert [op.name for op in called if op.signature is None] == []
     names, tables = {op.binding.name for op in called}, {id(op.binding.table) for op in called}
     forms = forms_of(vocabulary)
@@ -190,7 +195,8 @@ def test_a_wrong_kernel_cannot_hide_behind_a_view(lab, text, failing):
             f"torch.quantile({X}, Tensor.float32(()).values(0.3).state(need_grad=True))",
             "arg1 as plain numbers",
         ),
-        ("torch.special.airy_ai(Tensor.float32((3,)))", "every side must be torch"),
+        ("torch.special.airy_ai(Tensor.float32((3,)))", "special.airy_ai"),
+        ("torch.is_inference(Tensor.float32((3,)))", "every side must be torch"),
     ],
 )
 def test_what_a_binding_cannot_honour_runs_only_on_its_framework(lab, text, named):

@@ -20,7 +20,16 @@ from framework_workers.backends.exact.arrays import (
     on_parts,
     operands,
 )
-from framework_workers.backends.exact.numbers import NAN, NO_ANSWER, Number, Unsettled, order, pi, real
+from framework_workers.backends.exact.numbers import (
+    NAN,
+    NO_ANSWER,
+    Number,
+    Unsettled,
+    as_fraction,
+    order,
+    pi,
+    real,
+)
 from framework_workers.backends.exact.rules import Formula, Rule
 from framework_workers.spec import Unsupported
 from framework_workers.spec.dtypes import BOOL
@@ -159,6 +168,19 @@ def floor(x: Array) -> Array:
         return on_parts(floor, x)
     flat = [(x, lambda gradient: gradient * 0)]
     return Array(tape.each_of(Rule(_floor, np.floor), x), x.dtype, flat)
+
+
+def whole_quotient(whole: Callable[[Any], int], x: Number, y: Number) -> Number:
+    """It is taken as a fraction, so that rounding cannot make it whole."""
+    return x / y if y.contains(0) else real(whole(as_fraction(x) / as_fraction(y)))
+
+
+_floored = pointwise(lambda x, y: whole_quotient(math.floor, x, y), "floor_divide", tensors=2)
+
+
+def floor_divide(x: Any, y: Any) -> Array:
+    x, y = operands(x, y)
+    return _floored(x, y) if x.dtype.inexact else x // y
 
 
 def ceil(x: Array) -> Array:

@@ -8,8 +8,8 @@ from typing import Any
 
 from framework_workers.backends.exact import namespace as xp
 from framework_workers.backends.exact.arrays import Array, divisor, on_integers
-from framework_workers.backends.exact.numbers import NAN, Number, as_fraction, real
-from framework_workers.backends.exact.pointwise import pointwise
+from framework_workers.backends.exact.numbers import NAN, real
+from framework_workers.backends.exact.pointwise import pointwise, whole_quotient
 from framework_workers.ops.definitions import by_formula, defines
 from framework_workers.spec.dtypes import FLOAT32, FLOAT64
 
@@ -36,17 +36,12 @@ defines("gcd")(lambda x, y: on_integers("gcd", x, y))
 defines("lcm")(lambda x, y: on_integers("lcm", x, y))
 
 
-# Division that leaves a remainder. The quotient is taken as a fraction, so that rounding cannot make it whole.
+# Division that leaves a remainder.
 
 
-def _quotient(whole: Callable[[Any], int], x: Number, y: Number) -> Number:
-    return x / y if y.contains(0) else real(whole(as_fraction(x) / as_fraction(y)))
-
-
-_floored = pointwise(lambda x, y: _quotient(math.floor, x, y), "floor_divide", tensors=2)
-_truncated = pointwise(lambda x, y: _quotient(math.trunc, x, y), tensors=2)
-_remainder = pointwise(lambda x, y: x - y * _quotient(math.floor, x, y), "remainder", tensors=2)
-_fmod = pointwise(lambda x, y: x - y * _quotient(math.trunc, x, y), "fmod", tensors=2)
+_truncated = pointwise(lambda x, y: whole_quotient(math.trunc, x, y), tensors=2)
+_remainder = pointwise(lambda x, y: x - y * whole_quotient(math.floor, x, y), "remainder", tensors=2)
+_fmod = pointwise(lambda x, y: x - y * whole_quotient(math.trunc, x, y), "fmod", tensors=2)
 
 
 def _left_over(x: Array, y: Array, plain: Callable[..., Array], rounded: Callable[..., Array]) -> Array:
@@ -58,16 +53,13 @@ def _left_over(x: Array, y: Array, plain: Callable[..., Array], rounded: Callabl
     return xp.where(is_ordinary, x - y * quotient, plain(x, y))
 
 
-@defines("floor_divide", "Tensor.__floordiv__", "Tensor.__rfloordiv__")
-def floor_divide(x: Any, y: Any) -> Array:
-    x, y = xp.operands(x, y)
-    return _floored(x, y) if x.dtype.inexact else x // y
+defines("floor_divide", "Tensor.__floordiv__", "Tensor.__rfloordiv__")(xp.floor_divide)
 
 
 @defines("remainder", "Tensor.__rmod__")
 def remainder(x: Any, y: Any) -> Array:
     x, y = xp.operands(x, y)
-    return _left_over(x, y, _remainder, _floored) if x.dtype.inexact else x % y
+    return _left_over(x, y, _remainder, xp.floor_divide) if x.dtype.inexact else x % y
 
 
 @defines("fmod")
@@ -83,7 +75,7 @@ def divide(x: Any, y: Any, rounding_mode: str | None) -> Array:
         return xp.trunc(x / y) if x.dtype.inexact else (x - fmod(x, y)) // y
     if rounding_mode not in (None, "floor"):
         raise ValueError(f"unknown rounding_mode {rounding_mode!r}")
-    return floor_divide(x, y) if rounding_mode else x / y
+    return xp.floor_divide(x, y) if rounding_mode else x / y
 
 
 @defines("ldexp")

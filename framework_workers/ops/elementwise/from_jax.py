@@ -75,4 +75,4 @@ def gamma(xp: Any, op: Any, x: Any) -> Any:
 def _sign_of_gamma(xp: Any, x: Any) -> Any:
     """It is negative between -1 and 0, between -3 and -2, and so on."""
     x = xp.stop_gradient(x)
-    return xp.where((x < 0) & (xp.floor(x) % 2 != 0), -xp.ones_like(x), xp.ones_like(x))
+    return xp.where((x < 0) & (xp.floor(x) != 2 * xp.floor(x / 2)), -xp.ones_like(x), xp.ones_like(x))
