@@ -156,6 +156,11 @@ def test_eager_mode_is_not_blamed_for_an_overflow_that_the_compiler_simplifies_a
     assert "must round each step" in verdict.evidence[-1]
 
 
+def test_paddle_differentiates_a_program_that_returns_a_tensor_twice(lab):
+    verdict = lab.judge(f"y = tanh({X}); (y, y[:, 0:4], y)")
+    assert verdict.passed, verdict.reason
+
+
 def test_unpacked_results_are_the_calls_own(lab):
     text = "v, i = torch.max(Tensor.float32((3,)).values([1.0, 7.0, 2.0]), 0); v * 10 + i"
     assert lab.values(text, "torch")["out"] == 71

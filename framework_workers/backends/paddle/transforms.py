@@ -11,6 +11,12 @@ import paddle
 def grad(outputs: list[Any], inputs: list[Any], weights: list[Any], *, create_graph: bool = False) -> Any:
     try:
         return paddle.grad(outputs, inputs, weights, create_graph=create_graph, allow_unused=True)
+    except RuntimeError as error:
+        if "outputs contain duplicate tensor" not in str(error):
+            raise
+        # A program may return one tensor twice, also as a slice of all of it. Paddle refuses that before it begins.
+        copies = [each.clone() for each in outputs]
+        return paddle.grad(copies, inputs, weights, create_graph=create_graph, allow_unused=True)
     finally:
         # An exception in a backward pass can leave it off for every later case.
         paddle.set_grad_enabled(True)
