@@ -7,7 +7,7 @@ numpy and in double precision, so the framework under test has no part in it.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,6 +37,9 @@ class View:
     takes the precision of the first float result. A view must cope with a wrong shape: return such a result
     unchanged, and the comparison reports it.
     """
+
+    widens_inputs: ClassVar[bool] = True
+    """A view that only tests inputs for equality can spare their copy in double precision."""
 
     def __init__(self, arguments: dict[str, Any], raw: Arrays) -> None:
         self.arguments = arguments

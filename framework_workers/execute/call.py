@@ -330,8 +330,15 @@ class Call:
     def view_of(self, outputs: dict[str, Value]) -> View | None:
         if not self.callee.view:
             return None
+
+        def as_array(leaf: Any) -> Any:
+            if type(leaf) is not Input:
+                return leaf
+            return leaf.values if widens else decode(leaf.stored, leaf.dtype)
+
+        widens = getattr(self.callee.view, "widens_inputs", True)
         arguments = {
-            name: map_leaves(lambda leaf: leaf.values if type(leaf) is Input else leaf, value)
+            name: map_leaves(as_array, value)
             for name, value in self.signature.with_defaults(self.given).items()
         }
         raw = {name: value.values(self.backend) for name, value in outputs.items() if value.has_data}

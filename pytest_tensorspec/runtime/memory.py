@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framework_workers.datagen.sources import is_streamed
+from framework_workers.datagen.storage import is_bits
 from framework_workers.execute.inputs import is_streamed_input
+from framework_workers.spec import DType
 from pytest_tensorspec.cases.model import Case
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.catalog.footprints import Footprint
@@ -18,6 +20,8 @@ _MADE_WHOLE = 24
 """Bytes for each element of an input whose stats need all of it at once, while that is generated."""
 _VIEWED = 16
 """Bytes for each element of the inputs and the results that a view works on, in float64."""
+_FINDS_EXTREMES = "shared.selection:Extreme"
+"""The view of `argmax`, which takes its input as it is."""
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -74,7 +78,10 @@ def on_the_host(case: Case, op: Op, size: Footprint, on_cpu: Sequence[bool], *, 
     # A side generates each other input, and copies it. One with a layout is also laid out, and checked afterwards.
     own = (size.inputs - streamed) * (4 if is_large and any(spec.layout for spec in case.tensors) else 2)
     results = size.outputs + size.gradients
-    if op.view:
+    if is_large and op.view == _FINDS_EXTREMES:
+        own += sum(spec.size * _bytes_to_find_equals(spec.dtype) for spec in case.tensors)
+        own += _VIEWED * size.outputs + (0 if all(on_cpu) else streamed)
+    elif op.view:
         own += _VIEWED * (sum(spec.size for spec in case.tensors) + size.most_elements)
     shares, is_fetched = any(on_cpu), any(on_cpu) or bool(op.view)
     return Demand(
@@ -83,6 +90,11 @@ def on_the_host(case: Case, op: Op, size: Footprint, on_cpu: Sequence[bool], *, 
         (results * is_fetched,) * len(on_cpu),
         is_handed_over=shares,
     )
+
+
+def _bytes_to_find_equals(dtype: DType) -> int:
+    """For each element: a mask, a copy of that along the axis, and a float32 where numpy lacks the dtype."""
+    return 2 + 4 * is_bits(dtype)
 
 
 def on_a_card(size: Footprint, sides: int) -> Demand:

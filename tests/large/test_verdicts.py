@@ -174,3 +174,11 @@ def test_a_sum_that_overflows_on_both_sides_is_no_pass(repo):
     verdict = repo.judge(f"sum(Tensor.float16(({PAST_THE_WRAP},)).stats(positive=True))", "wrapping")
     assert verdict.outcome == "inconclusive"
     assert "no element is finite" in verdict.reason
+
+
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16"])
+@pytest.mark.slow(after=1)
+def test_argmax_needs_no_wide_copy_of_its_input(repo, dtype):
+    line = f"argmax(Tensor.{dtype}(({PAST_THE_WRAP},)))"
+    assert repo.judge(line, "wrapping", memory_budget=CRAMPED // 2).outcome == "mismatch"
+    assert repo.judge(line, "jax", memory_budget=CRAMPED // 2).passed

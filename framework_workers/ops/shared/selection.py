@@ -19,7 +19,10 @@ INVALID = -1
 
 def same_values(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Equality under which NaN equals NaN."""
-    return (a == b) | (np.isnan(a) & np.isnan(b))
+    same = a == b
+    if np.isnan(b).any():
+        same |= np.isnan(a) & np.isnan(b)
+    return same
 
 
 def first_equal(rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -78,6 +81,7 @@ class Extreme(Selection):
     """`argmax` and `argmin`."""
 
     output = "out"
+    widens_inputs = False
 
     def source(self) -> tuple[np.ndarray, Any]:
         return self.arguments["x"], self.arguments["axis"]
