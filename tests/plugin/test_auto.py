@@ -74,7 +74,7 @@ def test_the_header_says_what_was_chosen_unless_the_user_has_chosen(run, project
     finished = run(*QUICK, "-n", "logical", lines=[misbehaving("fine")])
     assert finished.outcomes == ["passed"]
     assert "-n logical chose no xdist workers: there are" in finished.output
-    assert "gw0" not in finished.output
+    assert "created: " not in finished.output  # As xdist says of its workers.
     project.makeconftest("def pytest_xdist_auto_num_workers(): return 0")
     assert " chose " not in run(*QUICK, "-n", "auto", "--co", lines=SMALL[:1]).output
     project.makeconftest("")

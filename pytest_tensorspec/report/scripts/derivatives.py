@@ -94,6 +94,15 @@ def in_every_mode(parts: Parts, run: WorkerRun, check: Check) -> list[str]:
     is_second = check is Check.SECOND
     vectors = _Vectors(direction, direction if is_second else cotangents, cotangents)
     lines = _definitions(parts, vectors, precision, is_second=is_second)
+    if len(cotangents) > 1:
+        weighted = "cotangents" if is_second else "weights"
+        lines += [
+            f"for name, weight in {weighted}.items():  # Each result alone.",
+            "    try:",
+            f"        backward({parts.compiled('call')}, fresh_inputs(), {{name: weight}})",
+            "    except Exception as error:",
+            '        print("No gradient from", name, error)',
+        ]
     for mode in MODES[check] if is_second else dict.fromkeys((Mode.REVERSE, *MODES[check])):
         if parts.target.framework != "paddle" or mode in (Mode.REVERSE, Mode.REVERSE_OVER_REVERSE):
             steps = [f"    {line}" for line in _derivative(parts, mode)]
