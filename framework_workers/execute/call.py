@@ -330,13 +330,13 @@ class Call:
     def view_of(self, outputs: dict[str, Value]) -> View | None:
         if not self.callee.view:
             return None
+        widens = getattr(self.callee.view, "widens_inputs", True)
 
         def as_array(leaf: Any) -> Any:
             if type(leaf) is not Input:
                 return leaf
             return leaf.values if widens else decode(leaf.stored, leaf.dtype)
 
-        widens = getattr(self.callee.view, "widens_inputs", True)
         arguments = {
             name: map_leaves(as_array, value)
             for name, value in self.signature.with_defaults(self.given).items()

@@ -36,3 +36,9 @@ def op_of(text: str) -> str:
     if match := _CALL.match(text):
         return PROGRAM if match[1] in _TENSORS and SHAPE.match(text, match.end()) else op_name(match[1])
     return PROGRAM if _PROGRAM.match(text) else UNREADABLE
+
+
+def own_name(op: str) -> str:
+    """Without its namespace and its overload: `add_` of `torch.Tensor.add_` and of `torch.ops.aten.add_.Scalar`."""
+    parts = op.split(".")
+    return parts[3] if op.startswith("torch.ops.") and len(parts) > 3 else parts[-1]

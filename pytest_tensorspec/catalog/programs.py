@@ -11,6 +11,7 @@ from framework_workers.spec.operation import Cancellation, Mapping, MappingKind,
 from framework_workers.spec.program import ASSIGN, Apply, Program
 from framework_workers.spec.signature import BindError
 from pytest_tensorspec.cases.model import Case, CaseError
+from pytest_tensorspec.cases.names import own_name
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.config.targets import EXACT
 
@@ -118,8 +119,7 @@ def _bound_steps(calls: list[Apply], op_called: OpCalled) -> dict[str, Op]:
 
 
 def works_in_place(call: Apply, op: Op | None) -> bool:
-    parts = call.op.split(".")
-    name = parts[3] if call.op.startswith("torch.ops.") and len(parts) > 3 else parts[-1]
+    name = own_name(call.op)
     by_name = (name.endswith("_") and not name.endswith("__")) or name.startswith(("__setitem", "__i"))
     keywords = dict(call.kwargs)
     return (

@@ -59,13 +59,8 @@ def blame_mismatch(run: CaseRun, verdict: Verdict, criteria: Criteria) -> Verdic
         if a.is_gradient:
             measured.append(_by_finite_differences(run, tensor))
     votes = [_by_arbiter(run, tensor, pair, criteria)] if ARBITER in run.sides else []
-    if criteria.compiled_side and not any(
-        each.accused or each.seen is Seen.STEPS_MUST_ROUND for each in measured
-    ):
-        if _admits_no_rounding(tensor):
-            measured.append(Evidence(Seen.EAGER_DEFINES, criteria.compiled_side, tensor.name))
-        elif isinstance(criteria.op, ProgramOp) and criteria.op.writes and _is_no_rounding(tensor, measured):
-            measured.append(Evidence(Seen.EAGER_ORDERS_WRITES, criteria.compiled_side, tensor.name))
+    if of_eager_mode := _by_eager_mode(tensor, measured, criteria):
+        measured.append(of_eager_mode)
     # Two frameworks can share a defect, so a vote counts only where nothing was measured against a side.
     accused = {each.accused for each in measured if each.accused} or {each.accused for each in votes}
     return replace(
@@ -109,6 +104,18 @@ def _by_the_call_itself(tensor: TensorVerdict, a: Output | None, b: Output | Non
     return None
 
 
+def _by_eager_mode(tensor: TensorVerdict, measured: list[Evidence], criteria: Criteria) -> Evidence | None:
+    """Between the modes of one build, where no measurement speaks for either side."""
+    has_spoken = any(each.accused or each.seen is Seen.STEPS_MUST_ROUND for each in measured)
+    if not criteria.compiled_side or has_spoken:
+        return None
+    if _admits_no_rounding(tensor):
+        return Evidence(Seen.EAGER_DEFINES, criteria.compiled_side, tensor.name)
+    if isinstance(criteria.op, ProgramOp) and criteria.op.writes and _is_far_off_in_float64(tensor, measured):
+        return Evidence(Seen.EAGER_ORDERS_WRITES, criteria.compiled_side, tensor.name)
+    return None
+
+
 def _admits_no_rounding(tensor: TensorVerdict) -> bool:
     """Whether it differs in dtype, shape or aliasing, or in a value that is exact on both sides."""
     worst = tensor.location
@@ -123,7 +130,7 @@ def _admits_no_rounding(tensor: TensorVerdict) -> bool:
     )
 
 
-def _is_no_rounding(tensor: TensorVerdict, measured: list[Evidence]) -> bool:
+def _is_far_off_in_float64(tensor: TensorVerdict, measured: list[Evidence]) -> bool:
     """Whether finite values are far apart even in float64."""
     metrics, in_float64 = tensor.metrics, (Seen.ALREADY_FLOAT64, Seen.DIFFERS_IN_FLOAT64)
     is_far = metrics is not None and metrics.max_abs > _ALIKE * metrics.peak and not metrics.misplaced

@@ -138,9 +138,8 @@ class Wording:
         if first.metrics is None or first.metrics.misplaced or isinstance(first.problem, problems.NoGradient):
             return f"{first.name}{more}: {self.problem(first)}"
         worst = first.location
-        if (
-            worst and cmath.isinf(worst.a) and cmath.isfinite(worst.b)
-        ):  # The oracle's rule takes it for a number.
+        # The oracle's rule takes such an infinity for the largest number, so it does not count as misplaced.
+        if worst and cmath.isinf(worst.a) and cmath.isfinite(worst.b):
             return f"{first.name}{more}: it overflows where the right value is finite"
         if not (first.metrics.max_abs or first.metrics.identical) and worst and worst.count:
             return f"{first.name}{more}: the values are equal, but zeros or NaNs differ in their bits"

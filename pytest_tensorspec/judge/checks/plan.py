@@ -12,6 +12,7 @@ from framework_workers.spec import TensorSpec
 from framework_workers.spec.dtypes import FLOAT64
 from framework_workers.spec.program import ASSIGN, INDEX
 from pytest_tensorspec.cases.model import Case
+from pytest_tensorspec.cases.names import own_name
 from pytest_tensorspec.catalog.entry import Op
 from pytest_tensorspec.catalog.programs import ProgramOp
 from pytest_tensorspec.config.checks import DERIVATIVE_CHECKS, Check
@@ -97,8 +98,7 @@ def _calls(case: Case, op: Op) -> Iterator[_Called]:
     if isinstance(op, ProgramOp) and op.program:
         calls = [(op.called[e.op], e.args, e.kwargs) for e in op.program.calls if not e.is_operator]
     for called, args, kwargs in calls:
-        parts = called.name.split(".")
-        name = (parts[3] if called.name.startswith("torch.ops.") else parts[-1]).removeprefix("linalg_")
+        name = own_name(called.name).removeprefix("linalg_")
         if signature := called.signature:
             yield _Called(
                 name.removesuffix("_"), signature.with_defaults(signature.bind(args, dict(kwargs))), ()
